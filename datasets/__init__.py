@@ -1,0 +1,1 @@
+"""Built-in scenes, camera paths and noisy/clean pairs."""

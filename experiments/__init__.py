@@ -1,0 +1,1 @@
+"""The command, metrics, reports and benchmarks."""

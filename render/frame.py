@@ -1,0 +1,149 @@
+"""What a renderer hands to a denoiser."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+from torch.utils.data._utils.collate import default_collate_fn_map
+
+from stillray.errors import ArgumentError
+from stillray.render.checks import as_window, check_choice, check_shape
+from stillray.render.records import map_tensors
+from stillray.render.scene.camera import Camera, crop_camera
+
+CHANNELS = {
+    **dict.fromkeys(["color", "emission", "inscatter", "diffuse", "specular"], 3),
+    **dict.fromkeys(["albedo", "specular_albedo", "normal", "position", "previous_position"], 3),
+    "motion": 2,
+    **dict.fromkeys(["roughness", "depth", "first_depth"], 1),
+    **dict.fromkeys(["diffuse_distance", "specular_distance", "object_id", "material_id"], 1),
+}
+"""Each buffer's channel count."""
+
+_WORLD_VECTORS = ("normal", "position", "previous_position")
+_CAMERAS = ("camera", "previous_camera")
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Frame:
+    """A picture and its guides, each `[B, C, H, W]`. Another renderer's may lack all but `color`.
+
+    `color = emission + albedo * diffuse + specular_albedo * specular`, in linear Rec. 709.
+
+    The guides describe the first surface that is no perfect mirror or clear glass, where it appears
+    to be. Depths, positions, motion and ids are the first sample's; the rest are sample means.
+
+    Attributes:
+        emission: light that the camera sees without a rough surface on the way, the sky included.
+        inscatter: the part of `emission` that a medium scatters in; zero in clear air.
+        diffuse, specular: reflected light with the surface's colour divided out.
+        albedo, specular_albedo: those colours, at most 1 and never quite 0.
+        normal: the unit shading normal in world space, facing the viewer; 0 for the sky.
+        roughness: as the material's; 1 where there is no specular lobe, and for the sky.
+        depth: metres along the camera's axis; 0 for the sky.
+        first_depth: the depth of the first hit, mirror or not.
+        position, previous_position: world space, in this frame and the last; 0 for the sky.
+        motion: the previous place minus this one, in pixels, (x, y), free of jitter.
+        diffuse_distance, specular_distance: metres that the next ray went, over the samples that
+            chose the lobe; 0 if none did. A ray that escapes counts as the scene's diagonal.
+        object_id, material_id: int32; -1 for the sky.
+        jitter: `[B, 2]`, pixels from the centre; None if each sample drew its own place.
+    """
+
+    color: Tensor
+    emission: Tensor | None = None
+    inscatter: Tensor | None = None
+    diffuse: Tensor | None = None
+    specular: Tensor | None = None
+    albedo: Tensor | None = None
+    specular_albedo: Tensor | None = None
+    normal: Tensor | None = None
+    roughness: Tensor | None = None
+    depth: Tensor | None = None
+    first_depth: Tensor | None = None
+    position: Tensor | None = None
+    previous_position: Tensor | None = None
+    motion: Tensor | None = None
+    diffuse_distance: Tensor | None = None
+    specular_distance: Tensor | None = None
+    object_id: Tensor | None = None
+    material_id: Tensor | None = None
+    camera: Camera | None = None
+    previous_camera: Camera | None = None
+    jitter: Tensor | None = None
+
+    def __post_init__(self) -> None:
+        check_shape("Frame.color", self.color, ("B", 3, "H", "W"))
+        views, _, height, width = self.color.shape
+        for name, buffer in self.buffers().items():
+            check_shape(f"Frame.{name}", buffer, (views, CHANNELS[name], height, width))
+        if self.jitter is not None:
+            check_shape("Frame.jitter", self.jitter, (views, 2))
+
+    def buffers(self) -> dict[str, Tensor]:
+        """The buffers that this frame has, by name."""
+        return {name: getattr(self, name) for name in CHANNELS if getattr(self, name) is not None}
+
+    def to(self, device: str | torch.device) -> Frame:
+        """The same frame on a device."""
+        return map_tensors(lambda tensor: tensor.to(device), self)
+
+    def detach(self) -> Frame:
+        """The same frame without its graph."""
+        return map_tensors(Tensor.detach, self)
+
+    def crop(self, x: int, y: int, width: int, height: int) -> Frame:
+        """A part of the frame, with cameras that see just that part."""
+        size = self.color.shape[3], self.color.shape[2]
+        window = as_window("crop", (x, y, width, height), *size)
+        changes: dict[str, Any] = {
+            name: buffer[..., y : y + height, x : x + width]
+            for name, buffer in self.buffers().items()
+        }
+        changes |= {name: crop_camera(one, window, size) for name, one in self._cameras().items()}
+        return replace(self, **changes)
+
+    def flip(self, axis: Literal["x", "y"] = "x") -> Frame:
+        """The picture mirrored left to right ("x") or top to bottom ("y").
+
+        It is a true frame of a world whose same coordinate is negated, so cameras stay rigid.
+        """
+        check_choice("axis", axis, ("x", "y"))
+        index = "xy".index(axis)
+        sign = torch.ones(4, device=self.color.device)
+        sign[index] = -1
+        changes: dict[str, Any] = {k: v.flip(3 - index) for k, v in self.buffers().items()}
+        for name in changes.keys() & {*_WORLD_VECTORS, "motion"}:
+            changes[name] = changes[name] * sign[: CHANNELS[name], None, None].to(changes[name])
+        for name, camera in self._cameras().items():
+            to_world = camera.to_world * sign[:, None] * sign
+            changes[name] = replace(camera, to_world=to_world, shift=camera.shift * sign[:2])
+        if self.jitter is not None:
+            changes["jitter"] = self.jitter * sign[:2]
+        return replace(self, **changes)
+
+    def _cameras(self) -> dict[str, Camera]:
+        return {name: getattr(self, name) for name in _CAMERAS if getattr(self, name) is not None}
+
+    def __repr__(self) -> str:
+        views, _, height, width = self.color.shape
+        return (
+            f"Frame({views} x {width}x{height} on {self.color.device}: {', '.join(self.buffers())})"
+        )
+
+
+def _collate(frames: Sequence[Frame], **_: Any) -> Frame:
+    """The frames as one batch."""
+    for name in vars(frames[0]):
+        if len({getattr(frame, name) is None for frame in frames}) > 1:
+            raise ArgumentError(f"frames cannot be batched: only some of them have {name}")
+    if len({frame.color.shape[2:] for frame in frames}) > 1:
+        raise ArgumentError("frames cannot be batched: their sizes differ")
+    return map_tensors(lambda *parts: torch.cat(parts), *frames)
+
+
+default_collate_fn_map[Frame] = _collate

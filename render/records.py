@@ -1,0 +1,55 @@
+"""Walking the tensors inside nested dataclasses, tuples, lists and dicts."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from typing import Any, TypeVar
+
+from torch import Tensor
+
+Record = TypeVar("Record")
+
+
+def map_tensors(function: Callable[..., Tensor], record: Record, *others: Any) -> Record:
+    """A copy of `record` with `function` applied to each tensor, and to its likes in `others`.
+
+    Dataclasses are copied without running their checks again. Anything else is shared.
+    """
+    result: Any = record
+    if isinstance(record, Tensor):
+        result = function(record, *others)
+    elif isinstance(record, tuple | list):
+        result = type(record)(map_tensors(function, *items) for items in zip(record, *others))
+    elif isinstance(record, dict):
+        result = {
+            key: map_tensors(function, item, *(other[key] for other in others))
+            for key, item in record.items()
+        }
+    elif is_dataclass(record):
+        result = copy.copy(record)
+        vars(result).update(map_tensors(function, vars(record), *map(vars, others)))
+    return result
+
+
+def tensors_of(record: Any) -> list[Tensor]:
+    """Every tensor in `record`, in the order in which `map_tensors` visits them."""
+    if isinstance(record, Tensor):
+        return [record]
+    if isinstance(record, dict):
+        record = list(record.values())
+    elif is_dataclass(record):
+        record = list(vars(record).values())
+    if isinstance(record, tuple | list):
+        return [tensor for item in record for tensor in tensors_of(item)]
+    return []
+
+
+def with_tensors(record: Record, tensors: list[Tensor]) -> Record:
+    """`record` with its tensors replaced by these, in the order of `tensors_of`."""
+    remaining = iter(tensors)
+    return map_tensors(lambda _: next(remaining), record)
+
+
+def take_rows(record: Record, rows: Tensor) -> Record:
+    """The given rows `[K]` of a record whose tensors all have one row an item."""
+    return map_tensors(lambda tensor: tensor.index_select(0, rows), record)

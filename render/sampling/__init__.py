@@ -1,0 +1,1 @@
+"""Random numbers, and the shapes that they are drawn in."""

@@ -1,0 +1,168 @@
+"""Pinhole cameras, always as a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from stillray.errors import ArgumentError
+from stillray.render.checks import as_batch, as_count
+from stillray.render.records import map_tensors, tensors_of
+
+
+@dataclass(eq=False, kw_only=True)
+class Camera:
+    """B pinhole cameras. Each looks down its own -Z, with +X to the right and +Y up.
+
+    Attributes:
+        to_world: `[B, 4, 4]`, a rotation and a translation in metres, acting on columns.
+        fov_y: `[B]`, degrees: the picture's height is 2 tan(fov_y / 2) at unit depth.
+        shift: `[B, 2]`, where the axis meets the picture: right of and below its middle, in
+            picture heights.
+        pixel_aspect: `[B]`, the horizontal focal length over the vertical one.
+    """
+
+    to_world: Tensor
+    fov_y: Tensor
+    shift: Tensor
+    pixel_aspect: Tensor
+
+    @classmethod
+    def from_matrix(
+        cls, to_world: Any, fov_y: Any = 40.0, *, shift: Any = (0.0, 0.0), pixel_aspect: Any = 1.0
+    ) -> Camera:
+        """Cameras from camera-to-world matrices `[4, 4]` or `[B, 4, 4]`. Scale is taken out."""
+        to_world, fov_y, shift, pixel_aspect = _one_batch(
+            to_world=as_batch("to_world", to_world, (4, 4)),
+            fov_y=as_batch("fov_y", fov_y, ()),
+            shift=as_batch("shift", shift, (2,)),
+            pixel_aspect=as_batch("pixel_aspect", pixel_aspect, ()),
+        )
+        if not ((fov_y > 0) & (fov_y < 180)).all():
+            raise ArgumentError(f"fov_y must be between 0 and 180 degrees, not {fov_y.tolist()}")
+        if not (pixel_aspect > 0).all():
+            raise ArgumentError(f"pixel_aspect must be above 0, not {pixel_aspect.tolist()}")
+        axes = normalize(to_world[:, :3, :3], dim=1, eps=1e-30)
+        if not torch.allclose(axes.mT @ axes, torch.eye(3, device=axes.device), atol=1e-2):
+            raise ArgumentError("to_world must have three axes at right angles")
+        to_world = _pose(axes, to_world[:, :3, 3])
+        return cls(to_world=to_world, fov_y=fov_y, shift=shift, pixel_aspect=pixel_aspect)
+
+    @classmethod
+    def look_at(cls, eye: Any, target: Any, up: Any = (0, 1, 0), fov_y: Any = 40.0) -> Camera:
+        """Cameras at `eye` that face `target`. Each argument is one value or B of them."""
+        eye, target, up = _one_batch(
+            eye=as_batch("eye", eye, (3,)),
+            target=as_batch("target", target, (3,)),
+            up=as_batch("up", up, (3,)),
+        )
+        if (eye == target).all(dim=1).any():
+            raise ArgumentError("eye and target are the same point")
+        back = normalize(eye - target, dim=1, eps=1e-30)
+        right = torch.linalg.cross(normalize(up, dim=1), back)
+        if (right.norm(dim=1) < 1e-6).any():
+            raise ArgumentError("up is zero or lies along the line from eye to target")
+        right = normalize(right, dim=1)
+        axes = torch.stack([right, torch.linalg.cross(back, right), back], dim=2)
+        return cls.from_matrix(_pose(axes, eye), fov_y)
+
+    @classmethod
+    def from_opencv(cls, K: Any, world_to_camera: Any, width: int, height: int) -> Camera:
+        """Calibrated cameras in OpenCV's terms: +Z ahead, +Y down, pixel centres at whole numbers.
+
+        `K` is `[3, 3]` and `world_to_camera` is `[4, 4]` or `[3, 4]`; either may be a batch.
+        """
+        width, height = as_count("width", width, 1), as_count("height", height, 1)
+        K, extrinsic = (
+            as_batch("K", K, (3, 3)),
+            as_batch("world_to_camera", world_to_camera, ("R", 4)),
+        )
+        if extrinsic.shape[1] not in (3, 4):
+            raise ArgumentError("world_to_camera must have shape [4, 4] or [3, 4]")
+        focal_x, focal_y = K[:, 0, 0], K[:, 1, 1]
+        if not ((focal_x > 0) & (focal_y > 0) & (K[:, 0, 1] == 0)).all():
+            raise ArgumentError("K must have positive focal lengths and no skew")
+        axes = extrinsic[:, :3, :3].mT
+        eye = -(axes @ extrinsic[:, :3, 3:]).squeeze(2)
+        return cls.from_matrix(
+            _pose(axes * axes.new_tensor([1, -1, -1]), eye),
+            torch.rad2deg(2 * torch.atan(height / 2 / focal_y)),
+            shift=(K[:, :2, 2] + 0.5 - K.new_tensor([width, height]) / 2) / height,
+            pixel_aspect=focal_x / focal_y,
+        )
+
+    @classmethod
+    def cat(cls, cameras: Sequence[Camera]) -> Camera:
+        """One batch of all the given cameras."""
+        if not cameras:
+            raise ArgumentError("cameras is empty")
+        return map_tensors(lambda *parts: torch.cat(parts), *cameras)
+
+    def __len__(self) -> int:
+        return len(self.to_world)
+
+    def __getitem__(self, views: int | slice) -> Camera:
+        rows = torch.arange(len(self))[views].reshape(-1)
+        return map_tensors(lambda tensor: tensor[rows], self)
+
+    @property
+    def eye(self) -> Tensor:
+        """`[B, 3]`, each camera's place in the world."""
+        return self.to_world[:, :3, 3]
+
+    @property
+    def forward(self) -> Tensor:
+        """`[B, 3]`, the unit direction in which each camera looks."""
+        return -self.to_world[:, :3, 2]
+
+    def intrinsics(self, width: int, height: int) -> Tensor:
+        """`[B, 4]`: the focal lengths in x and y and the principal point, all in pixels."""
+        focal = height / 2 / torch.tan(torch.deg2rad(self.fov_y) / 2)
+        x, y = (self.shift * height).unbind(1)
+        return torch.stack([focal * self.pixel_aspect, focal, x + width / 2, y + height / 2], dim=1)
+
+    def to(self, device: str | torch.device) -> Camera:
+        """The same cameras on a device. Gradients flow back."""
+        return map_tensors(lambda tensor: tensor.to(device), self)
+
+
+def crop_camera(camera: Camera, window: tuple[int, int, int, int], size: tuple[int, int]) -> Camera:
+    """Cameras whose whole picture is the `(x, y, width, height)` part of one of this size."""
+    x, y, width, height = window
+    intrinsics = camera.intrinsics(*size)
+    middle = intrinsics.new_tensor([x + width / 2, y + height / 2])
+    fov_y = torch.rad2deg(2 * torch.atan(height / 2 / intrinsics[:, 1]))
+    return replace(camera, fov_y=fov_y, shift=(intrinsics[:, 2:] - middle) / height)
+
+
+def frame_points(points: Tensor, fov_y: float = 40.0) -> Camera:
+    """A camera that shows all of `points` `[V, 3]`, from the front (+Z) and a little above."""
+    points = points.detach() if len(points) else points.new_zeros(1, 3)
+    low, high = points.aminmax(dim=0)
+    middle, radius = (low + high) / 2, float((high - low).norm()) / 2 or 1.0
+    distance = radius / float(torch.tensor(fov_y / 2).deg2rad().sin())
+    away = normalize(points.new_tensor([0.2, 0.2, 1.0]), dim=0)
+    return Camera.look_at(middle + away * distance, middle, fov_y=fov_y)
+
+
+def _pose(axes: Tensor, eye: Tensor) -> Tensor:
+    """`[B, 4, 4]` from column axes `[B, 3, 3]` and a place `[B, 3]`."""
+    pose = pad(torch.cat([axes, eye[:, :, None]], dim=2), (0, 0, 0, 1))
+    pose[:, 3, 3] = 1
+    return pose
+
+
+def _one_batch(**batches: Tensor) -> list[Tensor]:
+    """The batches at one length and on one device; a batch of 1 is repeated."""
+    tensors = tensors_of(batches)
+    count = max(map(len, tensors))
+    if count == 0 or any(len(tensor) not in (1, count) for tensor in tensors):
+        lengths = ", ".join(f"{name} has {len(tensor)}" for name, tensor in batches.items())
+        raise ArgumentError(f"a camera's arguments must be 1 or B values each: {lengths}")
+    device = next((t.device for t in tensors if t.device.type != "cpu"), tensors[0].device)
+    return [tensor.to(device).expand(count, *tensor.shape[1:]).clone() for tensor in tensors]

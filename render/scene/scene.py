@@ -1,0 +1,202 @@
+"""A scene as tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from stillray.errors import ArgumentError
+from stillray.render.checks import as_device, as_number, check_finite, check_shape
+from stillray.render.records import map_tensors
+from stillray.render.scene.animation import Animation, RigidPart
+from stillray.render.scene.cache import Cache
+from stillray.render.scene.camera import Camera, frame_points
+from stillray.render.scene.lights import Light, Lights, check_lights, stack_lights
+from stillray.render.scene.materials import Materials, check_materials, stack_materials
+from stillray.render.scene.mesh import Mesh, check_faces, check_indices
+from stillray.render.scene.textures import Encoded, Textures
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Scene:
+    """Everything that a render needs. Change or replace any tensor; there is no update call.
+
+    Make one with `Scene.build` or `load_scene`.
+
+    Attributes:
+        vertices: `[V, 3]`, world space, metres, with instances expanded.
+        normals: `[V, 3]`, shading normals; zero where the shading is flat.
+        uvs: `[V, 2]`, with (0, 0) at a texture's top left.
+        faces: `[F, 3]`, int32.
+        material_ids: `[F]`, int32 rows of `materials`.
+        object_ids: `[F]`, int32 indices into `object_names`.
+        environment: the sky's radiance, a latitude-longitude `[3, H, W]`, or None for black.
+        environment_rotation: degrees about +Y, counter-clockwise seen from above.
+        exposure: the factor on linear light that suits this scene for display.
+        time: the moment that the scene shows, in seconds.
+    """
+
+    vertices: Tensor
+    normals: Tensor
+    uvs: Tensor
+    faces: Tensor
+    material_ids: Tensor
+    object_ids: Tensor
+    object_names: list[str]
+    materials: Materials
+    textures: Textures
+    lights: Lights
+    environment: Tensor | None
+    environment_rotation: float
+    cameras: list[Camera]
+    exposure: float
+    time: float = 0.0
+    _animation: Animation | None = None
+    _cache: Cache = field(default_factory=Cache)
+
+    @classmethod
+    def build(
+        cls,
+        meshes: Sequence[Mesh],
+        *,
+        lights: Sequence[Light] = (),
+        textures: Mapping[str, Tensor | Encoded] | None = None,
+        environment: Tensor | None = None,
+        environment_rotation: float = 0.0,
+        cameras: Sequence[Camera | Callable[[float], Camera]] = (),
+        exposure: float = 1.0,
+        duration: float = math.inf,
+        device: str | torch.device | None = None,
+    ) -> Scene:
+        """A scene of these parts. Gradients flow back to any tensor in them.
+
+        Each mesh is one object; meshes that share a `Material` share its row. A camera may be a
+        function of time in seconds; without any, one is made that frames the meshes. `duration`
+        ends the motion of meshes and cameras. `device` defaults to the first mesh's.
+        """
+        if not all(isinstance(mesh, Mesh) for mesh in meshes):
+            raise ArgumentError("meshes must be a sequence of Mesh")
+        if not duration >= 0:
+            raise ArgumentError(f"duration must be 0 or more seconds, not {duration}")
+        meshes = list(meshes) or [Mesh(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.int32))]
+        device = as_device(device or meshes[0].vertices.device)
+        placed = [m.transformed(m.motion(0.0)) if m.motion else m for m in meshes]
+        rows = {key: row for row, key in enumerate(dict.fromkeys(m.material for m in meshes))}
+        starts = list(accumulate((len(mesh.vertices) for mesh in meshes), initial=0))
+        vertices, normals, uvs = (
+            torch.cat([getattr(mesh, key).to(device) for mesh in placed])
+            for key in ("vertices", "normals", "uvs")
+        )
+        counts = torch.tensor([len(mesh.faces) for mesh in meshes])
+        object_ids = torch.repeat_interleave(counts).int()
+        scene = cls(
+            vertices=vertices,
+            normals=normals,
+            uvs=uvs,
+            faces=torch.cat([m.faces.to(device) + start for m, start in zip(placed, starts)]),
+            material_ids=torch.tensor([rows[m.material] for m in meshes]).int()[object_ids],
+            object_ids=object_ids,
+            object_names=[mesh.name for mesh in meshes],
+            materials=stack_materials(list(rows), device),
+            textures=Textures(textures),
+            lights=stack_lights(lights, device),
+            environment=environment,
+            environment_rotation=environment_rotation,
+            cameras=[c(0.0) if callable(c) else c for c in cameras] or [frame_points(vertices)],
+            exposure=exposure,
+            _animation=_animate(meshes, starts, cameras, duration),
+        ).to(device)
+        check_scene(scene)
+        return scene
+
+    @property
+    def device(self) -> torch.device:
+        """Where the scene is rendered: the device of its vertices."""
+        return self.vertices.device
+
+    @property
+    def duration(self) -> float:
+        """How long the scene moves, in seconds; 0 if nothing does."""
+        return self._animation.duration if self._animation else 0.0
+
+    def at(self, seconds: float) -> Scene:
+        """The scene at an absolute time, clamped to its animation.
+
+        It shares this one's materials, textures, lights and whatever was built for its still
+        geometry. An edit to a moving vertex stays, as an offset in world space.
+        """
+        seconds = min(max(as_number("seconds", seconds), 0.0), self.duration)
+        scene = replace(self, time=seconds, cameras=list(self.cameras))
+        animation = self._animation
+        if animation is None:
+            return scene
+        for index, camera_at in animation.cameras.items():
+            scene.cameras[index] = camera_at(seconds).to(self.device)
+        if animation.parts:
+            rows = animation.vertex_rows
+            scene.vertices, scene.normals = (
+                current.index_copy(0, rows, (current[rows] - before + after).to(current.dtype))
+                for current, before, after in zip(
+                    (self.vertices, self.normals),
+                    animation.pose(self.time),
+                    animation.pose(seconds),
+                )
+            )
+        return scene
+
+    def to(self, device: str | torch.device) -> Scene:
+        """The same scene on a device. Gradients flow back."""
+        target = as_device(device)
+        scene = map_tensors(lambda tensor: tensor.to(target), self)
+        scene.textures, scene._cache = self.textures.to(target), Cache()
+        return scene
+
+    def __repr__(self) -> str:
+        return (
+            f"Scene({len(self.faces):,} triangles, {len(self.materials)} materials, "
+            f"{len(self.textures)} textures, {len(self.lights)} lights, on {self.device})"
+        )
+
+
+def check_scene(scene: Scene) -> None:
+    """Require tensors that fit together, since users may have replaced any of them."""
+    if not isinstance(scene, Scene):
+        raise ArgumentError(f"scene must be a Scene, not {type(scene).__name__}")
+    check_shape("scene.vertices", scene.vertices, ("V", 3))
+    check_finite("scene.vertices", scene.vertices)
+    check_shape("scene.normals", scene.normals, (len(scene.vertices), 3))
+    check_shape("scene.uvs", scene.uvs, (len(scene.vertices), 2))
+    check_faces("scene.faces", scene.faces, len(scene.vertices))
+    check_shape("scene.material_ids", scene.material_ids, (len(scene.faces),))
+    check_shape("scene.object_ids", scene.object_ids, (len(scene.faces),))
+    check_indices("scene.material_ids", scene.material_ids, len(scene.materials))
+    check_materials(scene.materials, scene.textures)
+    check_lights(scene.lights)
+    if scene.environment is not None:
+        check_shape("environment", scene.environment, (3, "H", "W"))
+        if scene.environment.numel() == 0:
+            raise ArgumentError("environment has no pixels")
+    as_number("environment_rotation", scene.environment_rotation)
+    if as_number("exposure", scene.exposure) <= 0:
+        raise ArgumentError(f"exposure must be above 0, not {scene.exposure}")
+    if not all(isinstance(camera, Camera) for camera in scene.cameras):
+        raise ArgumentError("cameras must each be a Camera, or a function of time that gives one")
+
+
+def _animate(
+    meshes: Sequence[Mesh],
+    starts: Sequence[int],
+    cameras: Sequence[Camera | Callable[[float], Camera]],
+    duration: float,
+) -> Animation | None:
+    parts = [RigidPart(m.vertices, m.normals, m.motion) for m in meshes if m.motion]
+    rows = [torch.arange(len(m.vertices)) + start for m, start in zip(meshes, starts) if m.motion]
+    paths = {index: camera for index, camera in enumerate(cameras) if callable(camera)}
+    if not parts and not paths:
+        return None
+    return Animation(duration, torch.cat([torch.arange(0), *rows]), parts, paths)

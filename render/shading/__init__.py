@@ -1,0 +1,1 @@
+"""What light does at a surface, and where it comes from."""
