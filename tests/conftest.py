@@ -1,0 +1,16 @@
+"""Fixtures that every test may use."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of third-party scenes and images. A test that asks for it skips without it."""
+    beside_repository = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("STILLRAY_DATA", beside_repository))
+    if not folder.is_dir():
+        pytest.skip(f"no sample data in {folder}; set STILLRAY_DATA")
+    return folder
