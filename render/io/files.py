@@ -1,0 +1,60 @@
+"""Finding the files to read, and naming them in errors."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from stillray.errors import ArgumentError, FileError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Raise what goes wrong with the input inside as a `FileError` that starts with `source`."""
+    try:
+        yield
+    except (FileError, ArgumentError) as error:
+        raise FileError(f"{source}: {error}") from error
+    except OSError as error:
+        raise FileError(f"{source}: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise FileError(f"{source}: it does not fit in memory") from error
+
+
+def existing_file(name: str, path: PathLike) -> Path:
+    """The argument `name` as the path of a regular file that is not empty."""
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"{name} must be a path, not {type(path).__name__}")
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+    with blaming(file):
+        if not file.is_file():
+            raise FileError("it is not a file" if file.exists() else "there is no such file")
+        if file.stat().st_size == 0:
+            raise FileError("the file is empty")
+    return file
+
+
+def find_file(folder: Path, reference: str) -> Path | None:
+    """The regular file that a scene in `folder` refers to, if there is one.
+
+    Scenes made on Windows have backslashes, any letter case, and paths that were true only on
+    their author's disk, so the bare name is tried last. An absolute path is never followed: on
+    Windows it could name a network share.
+    """
+    parts = PurePosixPath(reference.replace("\\", "/")).parts
+    relative = tuple(part for part in parts if part.strip("/") and not part.endswith(":"))
+    return _descend(folder, relative) or _descend(folder, relative[-1:])
+
+
+def _descend(path: Path, parts: tuple[str, ...]) -> Path | None:
+    for part in parts:
+        if not path.is_dir():
+            return None
+        if (path / part).exists():
+            path /= part
+        else:
+            alike = (entry for entry in path.iterdir() if entry.name.casefold() == part.casefold())
+            path = min(alike, default=path / part)
+    return path if path.is_file() else None

@@ -1,0 +1,20 @@
+"""The most that a file may declare. Each is checked before the memory is taken."""
+
+from stillray.errors import FileError
+
+LIMITS = {
+    "triangles": 100_000_000,
+    "vertices": 300_000_000,
+    "mesh instances": 1_000_000,
+    "elements without a buffer view": 20_000_000,
+    "corners in a concave polygon": 2_000,
+    "pixels a side": 32_768,
+    "pixels": 150_000_000,
+    "channels": 1_024,
+}
+
+
+def check_limit(what: str, count: int) -> None:
+    """Require no more of `what`, a key of `LIMITS`, than its limit."""
+    if count > LIMITS[what]:
+        raise FileError(f"it has {count:,} {what}; the limit is {LIMITS[what]:,}")

@@ -1,0 +1,120 @@
+"""Image files as arrays of the values that they store."""
+
+import io
+import re
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenImageIO as oiio
+from PIL import Image, UnidentifiedImageError
+
+from stillray.errors import FileError
+from stillray.render.io.limits import check_limit
+
+# Formats with more than 8 bits a channel, by their first bytes. Pillow would cut a PNG's 16 to 8.
+_DEEP_FORMATS = {
+    ".exr": rb"\x76\x2f\x31\x01",
+    ".hdr": rb"#\?",
+    ".png": rb"\x89PNG.{20}\x10",
+    ".tif": rb"II\*\x00|MM\x00\*",
+}
+_PILLOW_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TGA")
+_HEADER_BYTES = 32
+
+
+def read_pixels(source: Path | bytes) -> np.ndarray:
+    """An image's values `[C, H, W]` as uint8, uint16 or float32, from a path or a file's bytes."""
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
+        header = stream.read(_HEADER_BYTES)
+        suffix = next((s for s, m in _DEEP_FORMATS.items() if re.match(m, header, re.S)), None)
+        if suffix is None:
+            return _channels_first(_read_8_bit(stream))
+    if isinstance(source, Path):
+        return _channels_first(_read_deep(source))
+    with tempfile.TemporaryDirectory() as folder:  # OpenImageIO's Python API reads only files
+        path = Path(folder, f"image{suffix}")
+        path.write_bytes(source)
+        return _channels_first(_read_deep(path))
+
+
+def _channels_first(pixels: np.ndarray) -> np.ndarray:
+    return np.atleast_3d(pixels).transpose(2, 0, 1).copy()
+
+
+def _check_size(width: int, height: int) -> None:
+    check_limit("pixels a side", max(width, height))
+    check_limit("pixels", width * height)
+
+
+def _read_8_bit(stream: Any) -> np.ndarray:
+    """Grey, grey-alpha, RGB or RGBA pixels, whatever palette or ink they are stored in."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(stream, formats=_PILLOW_FORMATS)
+        _check_size(*image.size)
+        color = "L" if image.mode in ("1", "L", "LA") else "RGB"
+        return np.asarray(image.convert(color + "A" if image.has_transparency_data else color))
+    except UnidentifiedImageError as error:
+        raise FileError("it is no PNG, JPEG, EXR, HDR or other image that can be read") from error
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise FileError(f"the image cannot be decoded: {error}") from error
+
+
+def _read_deep(path: Path) -> np.ndarray:
+    """The first part of an image, `[H, W, C]`, as its display window shows it."""
+    options = oiio.ImageSpec()
+    options.attribute("oiio:UnassociatedAlpha", 1)
+    file = oiio.ImageInput.open(str(path), options)
+    if file is None:
+        raise FileError(f"the image cannot be decoded: {_first_line(oiio.geterror())}")
+    try:
+        spec = file.spec()
+        _check_size(spec.width, spec.height)
+        _check_size(spec.full_width, spec.full_height)
+        check_limit("channels", spec.nchannels)
+        if spec.deep or spec.depth > 1:
+            raise FileError("deep and volume images are not supported")
+        channels = _picture_channels(list(spec.channelnames))
+        first = min(channels)
+        kind = str(spec.format) if str(spec.format) in ("uint8", "uint16") else "float"
+        pixels = file.read_image(0, 0, first, max(channels) + 1, kind)
+        if pixels is None:
+            raise FileError(f"the image cannot be decoded: {_first_line(file.geterror())}")
+        return _in_display_window(pixels[..., [index - first for index in channels]], spec)
+    finally:
+        file.close()
+
+
+def _first_line(message: str) -> str:
+    return message.strip().partition("\n")[0]
+
+
+def _picture_channels(names: list[str]) -> list[int]:
+    """The RGB, XYZ or grey channels and their alpha, of the unnamed layer if it has any.
+
+    An image with none of these gives all its channels.
+    """
+    if "RY" in names:
+        raise FileError("its luminance and chroma channels cannot be read; save it as RGB")
+    layers = dict.fromkeys(["", *(name[: name.rfind(".") + 1] for name in names)])
+    places = {name.upper(): index for index, name in enumerate(names)}
+    for letters in ("RGB", "XYZ", "XY", "Y"):
+        for layer in map(str.upper, layers):
+            if all(layer + letter in places for letter in letters):
+                return [places[layer + c] for c in letters + "A" if layer + c in places]
+    return list(range(len(names)))
+
+
+def _in_display_window(pixels: np.ndarray, spec: Any) -> np.ndarray:
+    """The data window's pixels `[H, W, C]`, cut or padded with zeros to the display window."""
+    if spec.roi == spec.roi_full:
+        return pixels
+    picture = np.zeros((spec.full_height, spec.full_width, pixels.shape[2]), pixels.dtype)
+    top, left = spec.y - spec.full_y, spec.x - spec.full_x
+    shown = pixels[max(-top, 0) :, max(-left, 0) :]
+    place = picture[max(top, 0) :, max(left, 0) :][: shown.shape[0], : shown.shape[1]]
+    place[:] = shown[: place.shape[0], : place.shape[1]]
+    return picture
