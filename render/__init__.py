@@ -1,10 +1,22 @@
 """Scenes, cameras, the path tracer and tone curves."""
 
 from stillray.render.frame import Frame
+from stillray.render.io import load_scene, read_image
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import PointLight, SpotLight, SunLight
 from stillray.render.scene.materials import Material
 from stillray.render.scene.mesh import Mesh
 from stillray.render.scene.scene import Scene
 
-__all__ = ["Camera", "Frame", "Material", "Mesh", "PointLight", "Scene", "SpotLight", "SunLight"]
+__all__ = [
+    "Camera",
+    "Frame",
+    "Material",
+    "Mesh",
+    "PointLight",
+    "Scene",
+    "SpotLight",
+    "SunLight",
+    "load_scene",
+    "read_image",
+]

@@ -1,0 +1,103 @@
+import math
+import re
+
+import pytest
+import torch
+
+from stillray import ArgumentError, FileError, StillrayWarning
+from stillray.render import load_scene
+from stillray.render.io import load_environment, write_exr
+
+
+def test_any_letter_case_and_odd_names(gltf, load, tmp_path):
+    path = gltf.save().rename(tmp_path / "a room, x=é.GLB")
+    assert len(load(str(path)).faces) == 2
+
+
+def test_files_that_are_no_scene(tmp_path):
+    (tmp_path / "empty.obj").touch()
+    (tmp_path / "folder.glb").mkdir()
+    (tmp_path / "a.fbx").write_text("Kaydara")
+    causes = {"empty.obj": "empty", "folder.glb": "not a file", "a.fbx": ".glb", "b.glb": "no such"}
+    for name, cause in causes.items():
+        with pytest.raises(FileError, match=f"{name}: .*{cause}"):
+            load_scene(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"environment": torch.ones(4, 8, 3)},
+        {"environment": torch.full((3, 1, 2), math.nan)},
+        {"environment": 1},
+        {"environment_rotation": "left"},
+        {"device": "gpu"},
+    ],
+)
+def test_a_bad_argument_is_not_blamed_on_the_file(gltf, arguments):
+    with pytest.raises(ArgumentError, match=next(iter(arguments))):
+        load_scene(gltf.save(), **arguments)
+
+
+def test_only_a_file_without_light_gets_the_default_sky(gltf):
+    with pytest.warns(StillrayWarning, match="default sky") as caught:
+        sky = load_scene(gltf.save()).environment
+    assert len(caught) == 1
+    assert sky.min() > 0
+    row, column = divmod(sky.sum(0).argmax().item(), sky.shape[2])
+    assert row < sky.shape[1] / 2, "the sun is up"
+    assert 0.25 < column / sky.shape[2] < 0.75, "and on the +Z side, with the default camera"
+    gltf.material["emissiveFactor"] = [0, 0, 1]
+    assert load_scene(gltf.save()).environment is None
+    gltf.material.clear()
+    gltf["extensions"] = {"KHR_lights_punctual": {"lights": [{"type": "point"}]}}
+    gltf["nodes"][0]["extensions"] = {"KHR_lights_punctual": {"light": 0}}
+    assert load_scene(gltf.save()).environment is None
+
+
+def test_a_sky_tensor_keeps_its_gradient(gltf):
+    sky = torch.ones(3, 2, 4, requires_grad=True)
+    scene = load_scene(gltf.save(), environment=sky, environment_rotation=90)
+    scene.environment.sum().backward()
+    assert (sky.grad.sum(), scene.environment_rotation) == (24, 90)
+
+
+def test_a_grey_sky_file_with_ringing(gltf, tmp_path):
+    write_exr(tmp_path / "sky.exr", torch.tensor([[[2, -0.001]]]))
+    scene = load_scene(gltf.save(), environment=tmp_path / "sky.exr")
+    assert scene.environment.tolist() == [[[2, 0]]] * 3
+
+
+@pytest.mark.parametrize(
+    ("texel", "cause"), [(math.nan, "NaN"), (math.inf, "infinity"), (-1, "negative light")]
+)
+def test_a_bad_sky_is_refused(tmp_path, texel, cause):
+    write_exr(tmp_path / "sky.exr", torch.tensor([[[2.0, texel]]]))
+    with pytest.raises(FileError, match=f"sky.exr: .*{cause}"):
+        load_environment(tmp_path / "sky.exr")
+
+
+def test_sample_skies(data):
+    for name in ("sunrise.exr", "interior.exr", "venice_sunset_1k.hdr"):
+        sky = load_environment(data / "envmaps" / name)
+        assert sky.shape == (3, 512, 1024)
+        assert sky.min() >= 0
+
+
+@pytest.mark.filterwarnings("ignore::stillray.StillrayWarning")
+def test_every_sample_loads_whole_or_is_refused_by_name(data):
+    refused = {
+        "Box.gltf": "KHR_draco_mesh_compression",
+        "IridescenceSuzanne.glb": "KHR_materials_iridescence",
+        "UnlitTest.glb": "KHR_materials_unlit",
+    }
+    credits = (data / "CREDITS.md").read_text("utf-8")
+    samples = re.findall(r"^\| `(.+?\.(?:gltf|glb|obj))` \|[^|]*\| ([\d,]+) \|", credits, re.M)
+    assert len(samples) > 40
+    for name, triangles in samples:
+        path = data / name
+        if path.name in refused:
+            with pytest.raises(FileError, match=refused[path.name]):
+                load_scene(path)
+        elif path.name != "SimpleInstancing.glb":  # whose count includes GPU instances
+            assert f"{len(load_scene(path).faces):,}" == triangles, name
