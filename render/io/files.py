@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from stillray.errors import ArgumentError, FileError
 
@@ -19,6 +19,8 @@ def blaming(source: object) -> Iterator[None]:
         raise FileError(f"{source}: {error}") from error
     except OSError as error:
         raise FileError(f"{source}: {error.strerror or error}") from error
+    except UnicodeDecodeError as error:  # from a C++ library that quotes a damaged header
+        raise FileError(f"{source}: it holds a name that is not valid UTF-8") from error
     except MemoryError as error:
         raise FileError(f"{source}: it does not fit in memory") from error
 
@@ -40,12 +42,12 @@ def find_file(folder: Path, reference: str) -> Path | None:
     """The regular file that a scene in `folder` refers to, if there is one.
 
     Scenes made on Windows have backslashes, any letter case, and paths that were true only on
-    their author's disk, so the bare name is tried last. An absolute path is never followed: on
-    Windows it could name a network share.
+    their author's disk, so the bare name is tried last. A network share is never looked at.
     """
-    parts = PurePosixPath(reference.replace("\\", "/")).parts
-    relative = tuple(part for part in parts if part.strip("/") and not part.endswith(":"))
-    return _descend(folder, relative) or _descend(folder, relative[-1:])
+    path = Path(reference.replace("\\", "/"))
+    is_share = path.as_posix().startswith("//")
+    found = None if is_share else _descend(folder / path.anchor, path.parts[bool(path.anchor) :])
+    return found or _descend(folder, (path.name,))
 
 
 def _descend(path: Path, parts: tuple[str, ...]) -> Path | None:

@@ -77,7 +77,7 @@ def _check_statements(text: str, contents: Contents) -> None:
 
 def _arguments(keyword: str, text: str) -> list[str]:
     """The rest of each line that starts with `keyword`."""
-    return [rest.strip() for rest in re.findall(rf"\n{keyword}(?=\s)(.*)", text)]
+    return [rest.strip() for rest in re.findall(rf"\n{keyword}(.*)", text)]
 
 
 def _read_libraries(folder: Path, lines: list[str], contents: Contents) -> dict[str, Definition]:
@@ -106,7 +106,7 @@ def _parse(text: str, names: list[str]) -> Any:
     """tinyobjloader's reading of the geometry, with each face's material as an index of `names`."""
     # It cuts a name at its first space, so it is given numbers for names.
     numbers = {name: number for number, name in enumerate(names)}
-    text = re.sub(r"\nusemtl(?=\s)(.*)", lambda line: f"\nusemtl {numbers[line[1].strip()]}", text)
+    text = re.sub(r"\nusemtl(.*)", lambda line: f"\nusemtl {numbers[line[1].strip()]}", text)
     library = "".join(f"newmtl {number}\n" for number in numbers.values())
     reader, config = tinyobjloader.ObjReader(), tinyobjloader.ObjReaderConfig()
     config.triangulate = False  # it would cut a concave quad along its outer diagonal

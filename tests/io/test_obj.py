@@ -117,6 +117,14 @@ def test_maps(obj_quad, tmp_path):
     assert "alpha" not in obj_quad("map_Kd grey.png\nmap_d grey.png").materials.textures[0]
 
 
+def test_an_absolute_path_is_followed_unless_it_is_a_share(obj_quad, tmp_path_factory):
+    path = tmp_path_factory.mktemp("elsewhere") / "oak.png"
+    Image.new("L", (1, 1)).save(path)
+    assert list(obj_quad(f"map_Kd {path}").textures) == ["oak"]
+    with pytest.warns(StillrayWarning, match="oak.png"):
+        obj_quad(f"map_Kd /{path}")
+
+
 @pytest.mark.parametrize(
     ("statements", "name"),
     [
