@@ -1,6 +1,7 @@
 """Scenes, cameras, the path tracer and tone curves."""
 
 from stillray.render.frame import Frame
+from stillray.render.integrators.tracer import PathTracer
 from stillray.render.io import load_scene, read_image
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import PointLight, SpotLight, SunLight
@@ -13,6 +14,7 @@ __all__ = [
     "Frame",
     "Material",
     "Mesh",
+    "PathTracer",
     "PointLight",
     "Scene",
     "SpotLight",

@@ -1,0 +1,34 @@
+"""When `compile="auto"` compiles: once the work done and asked for would have repaid it."""
+
+import functools
+import importlib.util
+import os
+import shutil
+from collections import Counter
+
+import torch
+
+from stillray.errors import warn
+
+# Path segments whose eager tracing costs as much more as compiling does.
+_BREAK_EVEN = {"cpu": 300e6, "cuda": 20e9}
+_traced: Counter[str] = Counter()
+
+
+def repays_compiling(device: torch.device, segments: int) -> bool:
+    """Count this job's path segments, and say whether to compile it."""
+    _traced[device.type] += segments
+    return _traced[device.type] >= _BREAK_EVEN.get(device.type, float("inf")) and _can_compile(
+        device.type
+    )
+
+
+@functools.cache
+def _can_compile(device_type: str) -> bool:
+    variable, default = ("CXX", "c++") if device_type == "cpu" else ("CC", "gcc")
+    missing = None if shutil.which(os.environ.get(variable, default)) else "C++ compiler"
+    if device_type == "cuda" and importlib.util.find_spec("triton") is None:
+        missing = "Triton"
+    if missing:
+        warn(f"no {missing} was found, so the tracer runs eager, at a fraction of its speed")
+    return not missing

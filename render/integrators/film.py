@@ -1,0 +1,102 @@
+"""From samples to a `Frame`, by way of one tensor of per-pixel planes that wavefronts add to."""
+
+import torch
+from torch import Tensor
+
+from stillray.render.frame import Frame
+from stillray.render.integrators.guides import Guides
+from stillray.render.integrators.paths import Light
+from stillray.render.integrators.view import project, to_camera
+from stillray.render.integrators.wavefronts import Film, Wavefront
+from stillray.render.integrators.world import World
+from stillray.render.rays.query import Rays
+from stillray.render.records import tensors_of
+from stillray.render.scene.camera import Camera
+from stillray.render.shading.surface import Surface
+
+LEAST_ALBEDO = 1e-3
+
+_MEANS = {
+    **dict.fromkeys(["emission", "albedo", "specular_albedo", "normal", "diffuse", "specular"], 3),
+    **dict.fromkeys(["roughness", "diffuse_distance", "specular_distance"], 1),
+    **dict.fromkeys(["diffuse_share", "specular_share"], 1),
+}
+_FIRSTS = {
+    **dict.fromkeys(["direction", "displacement"], 3),
+    **dict.fromkeys(["distance", "first_distance", "object_id", "material_id"], 1),
+}
+PLANES = sum(_MEANS.values()) + sum(_FIRSTS.values())
+
+
+def expose(
+    world: World,
+    wavefront: Wavefront,
+    spp: int,
+    rays: Rays,
+    first: Surface,
+    guides: Guides,
+    light: Light,
+) -> Tensor:
+    """`[PLANES, P]`, a wavefront's part of the means over `spp` samples and of the first sample."""
+    values = vars(guides) | vars(light) | vars(light.radiance)
+    values["diffuse_share"] = (light.diffuse_distance > 0).float()
+    values["specular_share"] = (light.specular_distance > 0).float()
+    planes = torch.stack(tensors_of([values[name] for name in _MEANS]))
+    means = planes.view(len(planes), wavefront.samples, -1).sum(dim=1) / spp
+    pixels = means.shape[1]
+    if not wavefront.has_first_sample:
+        return torch.cat([means, means.new_zeros(PLANES - len(means), pixels)])
+
+    triangle = guides.triangle[:pixels]
+    values["direction"], values["first_distance"] = rays.direction, first.distance
+    for name, ids in (("object_id", world.object_ids), ("material_id", world.geometry.faces[:, 3])):
+        values[name] = ids[triangle].where(triangle >= 0, -1).float()
+    firsts = [plane[None, :pixels] for plane in tensors_of([values[name] for name in _FIRSTS])]
+    return torch.cat([means, *firsts])
+
+
+def develop(
+    planes: Tensor, film: Film, camera: Camera, previous_camera: Camera, jitter: Tensor | None
+) -> Frame:
+    """The frame of the summed planes `[PLANES, pixels]`."""
+    layout = _MEANS | _FIRSTS
+    images = film.to_images(planes).split(list(layout.values()), dim=1)
+    sums = {
+        name: image.clone(memory_format=torch.contiguous_format)
+        for name, image in zip(layout, images)
+    }
+    albedo, specular_albedo = (
+        sums[name].clamp(LEAST_ALBEDO, 1) for name in ("albedo", "specular_albedo")
+    )
+    found, direction = sums["object_id"] >= 0, sums["direction"]
+    eye, previous_eye = camera.eye[:, :, None, None], previous_camera.eye[:, :, None, None]
+    # The sky is so far that only the camera's turning moves it.
+    offset = (direction * sums["distance"]).where(found, direction)
+    previous_offset = offset + (sums["displacement"] + (eye - previous_eye)).where(found, 0.0)
+    size = film.width, film.height
+    ahead = -to_camera(camera, direction)[:, 2:]
+    normal_length = sums["normal"].square().sum(dim=1, keepdim=True).clamp(min=1e-12).sqrt()
+    return Frame(
+        color=sums["emission"] + sums["diffuse"] + sums["specular"],
+        emission=sums["emission"],
+        inscatter=torch.zeros_like(albedo),
+        diffuse=sums["diffuse"] / albedo,
+        specular=sums["specular"] / specular_albedo,
+        albedo=albedo,
+        specular_albedo=specular_albedo,
+        normal=sums["normal"] / normal_length,
+        roughness=sums["roughness"],
+        depth=sums["distance"] * ahead,
+        first_depth=sums["first_distance"] * ahead,
+        position=(eye + offset).where(found, 0.0),
+        previous_position=(eye + offset + sums["displacement"]).where(found, 0.0),
+        motion=project(previous_camera, previous_offset, *size) - project(camera, offset, *size),
+        diffuse_distance=sums["diffuse_distance"] / sums["diffuse_share"].detach().clamp(min=1e-12),
+        specular_distance=sums["specular_distance"]
+        / sums["specular_share"].detach().clamp(min=1e-12),
+        object_id=sums["object_id"].int(),
+        material_id=sums["material_id"].int(),
+        camera=camera,
+        previous_camera=previous_camera,
+        jitter=jitter,
+    )

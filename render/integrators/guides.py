@@ -1,0 +1,157 @@
+"""What the camera sees: the first surface that is no perfect mirror or clear glass.
+
+This walk draws no random numbers. At glass it always follows the refracted ray, so the guides and
+the emission behind a window are free of noise, whichever way a light path goes there.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from stillray.render.integrators.world import World
+from stillray.render.rays.query import Rays
+from stillray.render.records import map_tensors, take_rows
+from stillray.render.shading.bsdf import bsdf_at
+from stillray.render.shading.material_table import Texels
+from stillray.render.shading.surface import Cone, Surface
+from stillray.render.stage import stage
+from stillray.render.vector import Vec3, dot, mirror, normalize, select, sign
+
+LEAST_CHAIN = 4
+"""Clear surfaces that the walk passes at the least; with more bounces it passes that many."""
+
+
+@dataclass(eq=False)
+class Guides:
+    """The surfaces that N rays lead to, where they appear to be.
+
+    Attributes:
+        distance: metres along the ray, mirrors unfolded.
+        displacement: its place a frame ago minus its place now.
+        triangle: -1 for the sky.
+    """
+
+    emission: Vec3
+    albedo: Vec3
+    specular_albedo: Vec3
+    normal: Vec3
+    roughness: Tensor
+    distance: Tensor
+    displacement: Vec3
+    triangle: Tensor
+
+
+@dataclass(eq=False)
+class Window:
+    """K clear surfaces: the rays that go on, their tint, and the reflectance that they leave out."""
+
+    view: Vec3
+    rays: Rays
+    cone: Cone
+    tint: Vec3
+    reflectance: Vec3
+    reflects: Tensor
+    normal: Vec3
+    previous_normal: Vec3
+
+
+def find_guides(
+    world: World,
+    rays: Rays,
+    cone: Cone,
+    surface: Surface,
+    texels: Texels,
+    bounces: int,
+    passed: int = 0,
+) -> Guides:
+    """The guides of rays that end at `surface`, having `passed` some clear surfaces already."""
+    glow = world.read_textures(surface, surface.triangle >= 0, ("emission",))
+    guides, clear = _describe(surface, world, rays, texels | glow)
+    if world.materials.has_clear and passed < max(bounces, LEAST_CHAIN):
+        rows = clear.nonzero()[:, 0]
+        if len(rows):
+            window = _look_through(rows, world, rays, cone, surface, texels)
+            surface = world.find_surface(window.rays, window.cone)
+            texels = world.read_textures(surface, surface.triangle >= 0)
+            beyond = find_guides(
+                world, window.rays, window.cone, surface, texels, bounces, passed + 1
+            )
+            if passed == bounces:  # its light has no bounce left to reach the camera
+                beyond = replace(beyond, emission=Vec3.full(beyond.distance, 0.0))
+            unfolded = _unfold(rows, guides, window, beyond)
+            guides = map_tensors(
+                lambda all_, some: all_.index_copy(0, rows, some), guides, unfolded
+            )
+    return guides
+
+
+@stage
+def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tuple[Guides, Tensor]:
+    """The guides of the surfaces themselves, and which of them are clear."""
+    bsdf, found = bsdf_at(world.materials, surface, texels, -rays.direction), surface.triangle >= 0
+    glow = world.materials.glow(surface.material, surface.front)
+    if "emission" in texels:
+        glow = glow * texels["emission"]
+    sky = world.lights.sky
+    guides = Guides(
+        emission=select(found, glow, 0.0 if sky is None else sky.radiance(rays.direction)),
+        albedo=select(found, bsdf.albedo, 0.0),
+        specular_albedo=select(found, bsdf.specular_albedo, 0.0),
+        normal=select(found, bsdf.normal, 0.0),
+        roughness=bsdf.roughness.where(found, 1.0),
+        distance=surface.distance,
+        displacement=select(found, _last_frame(world, surface, rays)[0], 0.0),
+        triangle=surface.triangle,
+    )
+    return guides, bsdf.clear
+
+
+@stage
+def _look_through(
+    rows: Tensor, world: World, rays: Rays, cone: Cone, surface: Surface, texels: Texels
+) -> Window:
+    """The clear surfaces among the hits."""
+    rays, cone, surface, texels = take_rows((rays, cone, surface, texels), rows)
+    bsdf = bsdf_at(world.materials, surface, texels, -rays.direction)
+    spike, reflects = bsdf.onward()
+    onward, cone = surface.bounce(spike.direction, bsdf.clear, cone, 0.0)
+    normal = normalize(spike.direction - rays.direction)
+    previous_normal = normalize(normal + _last_frame(world, surface, rays)[1])
+    normal = normalize(normal)  # rounded alike, so that a still mirror moves nothing
+    reflectance = select(~reflects, bsdf.spikes[0].tint, 0.0)
+    return Window(
+        -rays.direction, onward, cone, spike.tint, reflectance, reflects, normal, previous_normal
+    )
+
+
+@stage
+def _unfold(rows: Tensor, guides: Guides, window: Window, beyond: Guides) -> Guides:
+    """The guides from `beyond` clear surfaces, as the rays that met those see them."""
+    own, found = take_rows(guides, rows), beyond.triangle >= 0
+    ahead = window.rays.direction * beyond.distance
+    # The image of a point moves with the point, and with the mirror.
+    image = mirror(ahead + beyond.displacement - own.displacement, window.previous_normal)
+    moved = own.displacement + (image - mirror(ahead, window.normal))
+    normal = select(window.reflects, mirror(beyond.normal, window.normal), beyond.normal)
+    return Guides(
+        emission=own.emission + window.tint * beyond.emission,
+        albedo=window.tint * beyond.albedo,
+        specular_albedo=window.tint * beyond.specular_albedo + window.reflectance,
+        normal=normal * sign(dot(normal, window.view)),  # refraction may have turned it away
+        roughness=beyond.roughness,
+        distance=(own.distance + beyond.distance).where(found, 0.0),
+        displacement=select(found, select(window.reflects, moved, beyond.displacement), 0.0),
+        triangle=beyond.triangle,
+    )
+
+
+def _last_frame(world: World, surface: Surface, rays: Rays) -> tuple[Vec3, Vec3]:
+    """How far each hit point, and its facing normal, were from their present values a frame ago."""
+    if world.previous is None:
+        return Vec3.full(surface.distance, 0.0), Vec3.full(surface.distance, 0.0)
+    now, _, _ = world.geometry.fetch(surface.triangle.clamp(min=0))
+    before, _, _ = world.previous.fetch(surface.triangle.clamp(min=0))
+    _, second, third = now.meet(rays)
+    turn = (before.normal - now.normal) * torch.where(surface.front, 1.0, -1.0)
+    return before.point(second, third) - now.point(second, third), turn

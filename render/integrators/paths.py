@@ -1,0 +1,213 @@
+"""The path loop: the light that the surfaces which the camera sees reflect towards it."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from stillray.render.integrators.view import PIXEL_SLOT
+from stillray.render.integrators.world import World
+from stillray.render.rays.query import Rays
+from stillray.render.records import map_tensors, take_rows
+from stillray.render.sampling.sequences import SAMPLERS, Stream
+from stillray.render.shading.bsdf import bsdf_at
+from stillray.render.shading.material_table import Texels
+from stillray.render.shading.surface import Cone, Surface
+from stillray.render.stage import stage
+from stillray.render.vector import Vec3, select
+
+_SLOTS_A_BOUNCE = 4
+_LEAST_SURVIVAL = 0.05
+_COMPACT_BELOW = 0.7  # of the paths alive; gathering them costs about a fifth of a bounce
+
+
+@dataclass(eq=False)
+class Lobes:
+    """A colour for each way of leaving the guide surface: by its diffuse lobe, or by any other."""
+
+    diffuse: Vec3
+    specular: Vec3
+
+
+@dataclass(eq=False)
+class Paths:
+    """N paths, each about to follow a ray. A dead one has a ray of no reach and no throughput.
+
+    Attributes:
+        seen: the path is still on the guides' walk. Its throughput so far counts as specular.
+    """
+
+    rays: Rays
+    cone: Cone
+    throughput: Lobes
+    seen: Tensor
+
+
+@dataclass(eq=False)
+class Bounce:
+    """What one scattering event leaves to be settled once its two rays are traced.
+
+    Attributes:
+        direct: the light sample's contribution, if its `shadow` ray is clear.
+        density, pick: of the BSDF sample, and the random number that chose a light.
+        left_diffusely, left_specularly: the new ray leaves the guide surface by that lobe.
+    """
+
+    shadow: Rays
+    direct: Lobes
+    density: Tensor
+    pick: Tensor
+    left_diffusely: Tensor
+    left_specularly: Tensor
+
+
+@dataclass(eq=False)
+class Light:
+    """What N paths have gathered, and how far each lobe's ray went, or 0 if it was not sampled."""
+
+    radiance: Lobes
+    diffuse_distance: Tensor
+    specular_distance: Tensor
+
+
+@dataclass(frozen=True)
+class PathSettings:
+    bounces: int
+    roulette_after: int
+    sampler: str
+
+
+def trace_paths(
+    world: World,
+    settings: PathSettings,
+    paths: Paths,
+    stream: Stream,
+    surface: Surface,
+    texels: Texels,
+    first: int = 0,
+) -> Light:
+    """Follow paths that have reached `surface`, from bounce `first` on."""
+    light = _no_light(paths.seen)
+    for bounce in range(first, settings.bounces):
+        slots = torch.arange(_SLOTS_A_BOUNCE, dtype=torch.int32, device=paths.seen.device)
+        numbers = _draw(
+            stream, slots + (PIXEL_SLOT + 1 + bounce * _SLOTS_A_BOUNCE), settings.sampler
+        )
+        least_survival = numbers.new_full(
+            (), 1 if bounce < settings.roulette_after else _LEAST_SURVIVAL
+        )
+
+        paths, event = _scatter(paths, world, surface, texels, numbers, least_survival)
+        surface = world.find_surface(paths.rays, paths.cone)
+        light = _collect(light, world, paths, event, surface, world.transmittance(event.shadow))
+        if bounce + 1 == settings.bounces:
+            break
+
+        alive = (surface.triangle >= 0).nonzero()[:, 0]
+        if len(alive) == 0:
+            break
+        if len(alive) < _COMPACT_BELOW * len(paths.seen):
+            paths, stream, surface = _take(alive, (paths, stream, surface))
+            texels = world.read_textures(surface, paths.seen)
+            rest = trace_paths(world, settings, paths, stream, surface, texels, bounce + 1)
+            return map_tensors(lambda all_, some: all_.index_add(0, alive, some), light, rest)  # noqa: B023
+        texels = world.read_textures(surface, paths.seen)
+    return light
+
+
+def start_paths(rays: Rays, cone: Cone) -> Paths:
+    """Paths that leave the camera."""
+    throughput = Lobes(Vec3.full(rays.reach, 0.0), Vec3.full(rays.reach, 1.0))
+    return Paths(rays, cone, throughput, torch.ones_like(rays.reach, dtype=torch.bool))
+
+
+def _no_light(like: Tensor) -> Light:
+    distances = [torch.zeros_like(like, dtype=torch.float32) for _ in range(2)]
+    return Light(Lobes(Vec3.full(like, 0.0), Vec3.full(like, 0.0)), *distances)
+
+
+@stage
+def _draw(stream: Stream, slots: Tensor, sampler: str) -> Tensor:
+    """`[2, K, N]`, the random numbers of K slots."""
+    return torch.stack(SAMPLERS[sampler](stream, slots[:, None]))
+
+
+@stage
+def _take(rows: Tensor, state: tuple[Paths, Stream, Surface]) -> tuple[Paths, Stream, Surface]:
+    return take_rows(state, rows)
+
+
+@stage
+def _scatter(
+    paths: Paths,
+    world: World,
+    surface: Surface,
+    texels: Texels,
+    numbers: Tensor,
+    least_survival: Tensor,
+) -> tuple[Paths, Bounce]:
+    """Sample a light and the BSDF at each hit, and play Russian roulette."""
+    (light_u, bsdf_u, kind, lobe), (light_v, bsdf_v, pick, roulette) = [
+        half.unbind() for half in numbers.unbind()
+    ]
+    bsdf, found = (
+        bsdf_at(world.materials, surface, texels, -paths.rays.direction),
+        surface.triangle >= 0,
+    )
+
+    light = world.lights.sample(surface, kind, pick, light_u, light_v)
+    response = bsdf.evaluate(light.direction)
+    lit = found & (light.density > 0) & (response.density > 0)
+    incoming = light.weight * world.lights.light_weight(light.density, response.density).where(
+        lit, 0.0
+    )
+    direct = _carry(paths, response.diffuse * incoming, response.specular * incoming)
+    shadow = surface.spawn(light.direction, light.reach.where(lit, 0.0))
+
+    sample = bsdf.sample(lobe, bsdf_u, bsdf_v)
+    kept = _carry(paths, sample.diffuse, sample.specular)
+    survival = (
+        (kept.diffuse + kept.specular).largest().detach().maximum(least_survival).clamp(max=1)
+    )
+    alive = found & sample.valid & (roulette < survival)
+    boost = alive / survival
+    rays, cone = surface.bounce(sample.direction, alive, paths.cone, sample.blur)
+
+    seen = paths.seen & bsdf.clear & sample.onward
+    left = paths.seen & ~bsdf.clear & alive
+    event = Bounce(
+        shadow,
+        direct,
+        sample.density,
+        pick.clone(),
+        left & sample.diffusely,
+        left & ~sample.diffusely,
+    )
+    return Paths(rays, cone, Lobes(kept.diffuse * boost, kept.specular * boost), seen), event
+
+
+def _carry(paths: Paths, diffuse: Vec3, specular: Vec3) -> Lobes:
+    """The throughput times a BSDF's two parts. They stay apart only at the guide surface."""
+    before, whole = paths.throughput, diffuse + specular
+    return Lobes(
+        select(paths.seen, before.specular * diffuse, before.diffuse * whole),
+        before.specular * select(paths.seen, specular, whole),
+    )
+
+
+@stage
+def _collect(
+    light: Light, world: World, paths: Paths, event: Bounce, surface: Surface, transmittance: Tensor
+) -> Light:
+    """Add the light sample that got through, and the light that the BSDF sample ran into."""
+    arriving = world.lights.arriving(paths.rays, surface, event.pick, event.density, paths.seen)
+    so_far, direct, throughput = light.radiance, event.direct, paths.throughput
+    distance = surface.distance.where(surface.triangle >= 0, world.diagonal)
+    return Light(
+        Lobes(
+            so_far.diffuse + direct.diffuse * transmittance + throughput.diffuse * arriving,
+            so_far.specular + direct.specular * transmittance + throughput.specular * arriving,
+        ),
+        distance.where(event.left_diffusely, light.diffuse_distance),
+        distance.where(event.left_specularly, light.specular_distance),
+    )

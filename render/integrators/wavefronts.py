@@ -1,0 +1,68 @@
+"""Cutting a render into wavefronts of bounded size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from stillray.render.integrators.view import Pixels
+from stillray.render.sampling.sequences import Stream, pixel_key
+
+
+@dataclass(frozen=True)
+class Film:
+    """The pixels of a render: in each view of `width` x `height`, the window `(x, y, w, h)`."""
+
+    views: int
+    width: int
+    height: int
+    window: tuple[int, int, int, int]
+
+    @property
+    def pixel_count(self) -> int:
+        return self.views * self.window[2] * self.window[3]
+
+    def to_images(self, planes: Tensor) -> Tensor:
+        """`[B, C, H, W]` from `[C, pixel_count]`."""
+        return planes.view(-1, self.views, self.window[3], self.window[2]).transpose(0, 1)
+
+
+@dataclass(eq=False)
+class Wavefront:
+    """`samples` samples for each of the film's pixels in `columns`, one sample after another."""
+
+    pixels: Pixels
+    columns: slice
+    samples: int
+    has_first_sample: bool
+
+
+def wavefronts(film: Film, keys: Tensor, samples: range, capacity: int) -> Iterator[Wavefront]:
+    """Every sample of every pixel, at most `capacity` at a time. `keys` `[B]` are the seeds'."""
+    left, top, across, down = film.window
+    for columns in _even_parts(range(film.pixel_count), capacity):
+        index = torch.arange(columns.start, columns.stop, device=keys.device)
+        view, y, x = index // (across * down), index // across % down + top, index % across + left
+        places = [view.int(), x.int(), y.int(), pixel_key(keys[view], (y * film.width + x).int())]
+        for part in _even_parts(samples, max(capacity // len(columns), 1)):
+            view, x, y, key = (place.repeat(len(part)) for place in places)
+            sample = torch.arange(part.start, part.stop, dtype=torch.int32, device=keys.device)
+            pixels = Pixels(view, x, y, Stream(key, sample.repeat_interleave(len(columns))))
+            yield Wavefront(
+                pixels, slice(columns.start, columns.stop), len(part), part[0] == samples[0]
+            )
+
+
+def _even_parts(whole: range, most: int) -> Iterator[range]:
+    count = -(-len(whole) // most)
+    for part in range(count):
+        yield whole[part * len(whole) // count : (part + 1) * len(whole) // count]
+
+
+def default_capacity(device: torch.device, compiled: bool, with_graph: bool) -> int:
+    """Paths a wavefront: enough to hide the cost of launching a stage, and few enough to fit."""
+    if device.type != "cuda":
+        return 1 << 17 if compiled else 1 << 16
+    memory = torch.cuda.get_device_properties(device).total_memory
+    return min(memory // (120_000 if with_graph else 8_000), 1 << 23)

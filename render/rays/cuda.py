@@ -1,0 +1,48 @@
+"""Ray queries on an NVIDIA GPU, by `traverse.cu`."""
+
+import torch
+from torch import Tensor
+
+from stillray.render.kernels import Kernel
+from stillray.render.rays.bvh import build_bvh
+from stillray.render.rays.cutouts import Cutouts
+from stillray.render.rays.query import Hits, Rays
+from stillray.render.records import tensors_of
+
+_BLOCK = 128
+_BLOCKS_A_MULTIPROCESSOR = 12
+
+
+class CudaAccelerator:
+    """Triangles `[F, 3, 3]`, known to the scene by `ids` `[F]`. The kernel tests their holes."""
+
+    def __init__(self, corners: Tensor, ids: Tensor, cutouts: Cutouts | None = None) -> None:
+        bvh = build_bvh(corners, ids)
+        # The kernel never reads the five cutout tables unless there are cutouts.
+        tables = [bvh.nodes, bvh.triangles, *(cutouts.tables() if cutouts else [ids] * 5)]
+        self._tables = [table.contiguous() for table in tables]
+        self._kernel = Kernel(
+            "stillray.render.rays",
+            "traverse",
+            corners.device,
+            STACK_SIZE=-(-bvh.stack_size // 64) * 64,  # rounded up, so that scenes share a kernel
+            BLOCK=_BLOCK,
+            CUTOUTS=int(cutouts is not None),
+        )
+        multiprocessors = torch.cuda.get_device_properties(corners.device).multi_processor_count
+        self._most_blocks = multiprocessors * _BLOCKS_A_MULTIPROCESSOR
+
+    def closest(self, rays: Rays) -> Hits:
+        return self._traverse(rays, stop_at_any=False)
+
+    def occluded(self, rays: Rays) -> Tensor:
+        return self._traverse(rays, stop_at_any=True).triangle >= 0
+
+    def _traverse(self, rays: Rays, stop_at_any: bool) -> Hits:
+        count, device = len(rays.reach), rays.reach.device
+        triangle = torch.empty(count, dtype=torch.int32, device=device)
+        distance, next_ray = torch.empty(count, device=device), triangle.new_zeros(1)
+        inputs = self._tables + [tensor.contiguous() for tensor in tensors_of(rays)]
+        blocks = min(count // _BLOCK + 1, self._most_blocks)
+        self._kernel(blocks, _BLOCK, *inputs, triangle, distance, next_ray, count, int(stop_at_any))
+        return Hits(triangle, distance)

@@ -1,0 +1,85 @@
+"""Ray queries on the CPU, by Embree."""
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stillray.errors import BackendError
+from stillray.render.rays.query import Hits, Rays
+from stillray.render.records import tensors_of
+
+_RAYS_A_TASK = 8192
+
+
+class EmbreeAccelerator:
+    """Opaque triangles `[F, 3, 3]`, known to the scene by `ids` `[F]`."""
+
+    def __init__(self, corners: Tensor, ids: Tensor) -> None:
+        try:
+            from embreex.mesh_construction import TriangleMesh
+            from embreex.rtcore_scene import EmbreeScene
+        except ImportError as error:
+            raise BackendError(
+                f'Embree did not start ({error}); backend="tensor" needs none'
+            ) from error
+        self._ids = np.append(ids.numpy(), np.int32(-1))  # where a miss's -1 lands
+        self._scene = EmbreeScene(robust=True)  # without it, rays leak through edges
+        TriangleMesh(self._scene, corners.contiguous().numpy())
+        # The first query builds the tree, which threads must not race to do.
+        self._scene.run(np.zeros((1, 3), np.float32), np.ones((1, 3), np.float32))
+
+    def closest(self, rays: Rays) -> Hits:
+        triangle, distance = (
+            np.empty(len(rays.reach), np.int32),
+            np.empty(len(rays.reach), np.float32),
+        )
+
+        def trace(
+            part: slice, origin: np.ndarray, direction: np.ndarray, reach: np.ndarray
+        ) -> None:
+            found = self._scene.run(origin, direction, dists=reach, output=1)
+            triangle[part], distance[part] = self._ids[found["primID"]], found["tfar"]
+
+        _in_parallel(trace, rays)
+        return Hits(torch.from_numpy(triangle), torch.from_numpy(distance))
+
+    def occluded(self, rays: Rays) -> Tensor:
+        blocked = np.empty(len(rays.reach), bool)
+
+        def trace(
+            part: slice, origin: np.ndarray, direction: np.ndarray, reach: np.ndarray
+        ) -> None:
+            active = reach > 0
+            found = self._scene.run(origin, direction, dists=reach, query="OCCLUDED")
+            blocked[part] = (found >= 0) & active
+
+        _in_parallel(trace, rays)
+        return torch.from_numpy(blocked)
+
+
+def _in_parallel(
+    trace: Callable[[slice, np.ndarray, np.ndarray, np.ndarray], None], rays: Rays
+) -> None:
+    """Call `trace` on each part of the rays, with as many threads as torch has."""
+    arrays = [tensor.detach().numpy() for tensor in tensors_of(rays)]
+
+    def task(start: int) -> None:
+        part = slice(start, start + _RAYS_A_TASK)
+        block = np.stack([array[part] for array in arrays])
+        # Embree skips a ray of negative reach, but takes 0 for a ray that may hit at its origin.
+        trace(part, block[0:3].T, block[3:6].T, np.where(block[6] > 0, block[6], np.float32(-1)))
+
+    starts = range(0, len(rays.reach), _RAYS_A_TASK)
+    run = _pool(os.getpid(), torch.get_num_threads()).map if len(starts) > 1 else map
+    list(run(task, starts))
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """A pool for this process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="embree")

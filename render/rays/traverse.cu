@@ -1,0 +1,199 @@
+// Traversal of the tree that bvh.py describes. reference.py is its twin in tensor code, and
+// cutouts.py that of the alpha test. The compiler is given STACK_SIZE, BLOCK and CUTOUTS.
+
+constexpr int DONE = 0x7fffffff;
+constexpr unsigned WARP = 0xffffffffu;
+#ifndef REFILL_AT
+#define REFILL_AT 8   // idle lanes at which a warp fetches new rays
+#endif
+#ifndef TEST_AT
+#define TEST_AT 8     // lanes that wait at a leaf before the warp tests triangles
+#endif
+#ifndef FAST_STACK
+#define FAST_STACK 12 // entries of each stack that lie in shared memory
+#endif
+
+struct Cutouts {
+    const int* row_of_triangle;  // -1 for an opaque one
+    const float* corners;        // [rows, 7]: three UVs and the cutoff
+    const int* image_of_row;
+    const int4* images;          // first texel, width, height
+    const float* alpha;
+};
+
+struct Ray {
+    float3 origin, direction, inverse, right, up;
+    float reach;
+};
+
+struct Stack {
+    int* fast;
+    int* slow;
+    int height;
+
+    __device__ void push(int item) {
+        if (height < FAST_STACK) fast[height * BLOCK] = item;
+        else slow[height - FAST_STACK] = item;
+        ++height;
+    }
+    __device__ int pop() {
+        if (height == 0) return DONE;
+        --height;
+        return height < FAST_STACK ? fast[height * BLOCK] : slow[height - FAST_STACK];
+    }
+};
+
+__device__ float inverse_of(float value) {
+    return (value < 0 ? -1.f : 1.f) / fmaxf(fabsf(value), 1e-20f);
+}
+
+__device__ Ray make_ray(float3 origin, float3 d, float reach) {
+    float side = d.z < 0 ? -1.f : 1.f, scale = -1 / (side + d.z), shear = d.x * d.y * scale;
+    return {origin, d, {inverse_of(d.x), inverse_of(d.y), inverse_of(d.z)},
+            {1 + side * d.x * d.x * scale, side * shear, -side * d.x},
+            {shear, side + d.y * d.y * scale, -d.y}, reach};
+}
+
+// One axis of a node's four boxes, as a ray sees it.
+struct Slabs {
+    unsigned near, far;
+    float step, start;
+
+    __device__ Slabs(unsigned low, unsigned high, float offset, float cell, float inverse)
+        : near(inverse > 0 ? low : high), far(inverse > 0 ? high : low), step(cell * inverse),
+          start(fmaf(-32768.f, step, offset * inverse)) {}
+
+    // The byte goes straight into the mantissa of 32768, since converting it is slow.
+    __device__ float distance(unsigned planes, int child) const {
+        return fmaf(__uint_as_float(__byte_perm(planes, 0x47000000, 0x7404 | child << 4)), step, start);
+    }
+};
+
+__device__ void order(int& key_a, int& item_a, int& key_b, int& item_b) {
+    bool swap = key_b < key_a;
+    int key = key_a, item = item_a;
+    key_a = swap ? key_b : key, item_a = swap ? item_b : item;
+    key_b = swap ? key : key_b, item_b = swap ? item : item_b;
+}
+
+// Stacks the children that the ray enters and returns what to visit next.
+__device__ int enter(const uint4* __restrict__ node, const Ray& ray, Stack& stack) {
+    uint4 a = __ldg(node), b = __ldg(node + 1), c = __ldg(node + 2), d = __ldg(node + 3);
+    Slabs x(b.z, c.y, __uint_as_float(a.x) - ray.origin.x, __uint_as_float(a.w), ray.inverse.x);
+    Slabs y(b.w, c.z, __uint_as_float(a.y) - ray.origin.y, __uint_as_float(b.x), ray.inverse.y);
+    Slabs z(c.x, c.w, __uint_as_float(a.z) - ray.origin.z, __uint_as_float(b.y), ray.inverse.z);
+    int key[4], item[4] = {(int)d.x, (int)d.y, (int)d.z, (int)d.w};
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+        float near = fmaxf(fmaxf(x.distance(x.near, i), y.distance(y.near, i)),
+                           fmaxf(z.distance(z.near, i), 0.f));
+        float far = fminf(fminf(x.distance(x.far, i), y.distance(y.far, i)),
+                          fminf(z.distance(z.far, i), ray.reach));
+        key[i] = near <= far * 1.000001f ? __float_as_int(near) : DONE;
+    }
+    order(key[0], item[0], key[1], item[1]);
+    order(key[2], item[2], key[3], item[3]);
+    order(key[0], item[0], key[2], item[2]);
+    order(key[1], item[1], key[3], item[3]);
+    order(key[1], item[1], key[2], item[2]);
+    if (key[0] == DONE) return stack.pop();
+#pragma unroll
+    for (int i = 3; i > 0; --i)
+        if (key[i] != DONE) stack.push(item[i]);
+    return item[0];
+}
+
+// Rounding is spelled out, so that a corner lands on the same point in each of its triangles.
+__device__ float along(float3 offset, float3 axis) {
+    return fmaf(offset.x, axis.x, fmaf(offset.y, axis.y, __fmul_rn(offset.z, axis.z)));
+}
+
+__device__ float3 project(float4 corner, const Ray& ray) {
+    float3 offset = {corner.x - ray.origin.x, corner.y - ray.origin.y, corner.z - ray.origin.z};
+    return {along(offset, ray.right), along(offset, ray.up), along(offset, ray.direction)};
+}
+
+__device__ float edge(float3 a, float3 b) {
+    return __fsub_rn(__fmul_rn(a.x, b.y), __fmul_rn(a.y, b.x));
+}
+
+__device__ bool is_hole(const Cutouts& cutouts, int triangle, float3 weights) {
+    int row = cutouts.row_of_triangle[triangle];
+    if (row < 0) return false;
+    const float* uv = cutouts.corners + 7ll * row;
+    int4 image = cutouts.images[cutouts.image_of_row[row]];
+    float u = weights.x * uv[0] + weights.y * uv[2] + weights.z * uv[4];
+    float v = weights.x * uv[1] + weights.y * uv[3] + weights.z * uv[5];
+    float x = (u - floorf(u)) * image.y - 0.5f, y = (v - floorf(v)) * image.z - 0.5f;
+    float across = x - floorf(x), down = y - floorf(y);
+    int left = ((int)floorf(x) + image.y) % image.y, right = (left + 1) % image.y;
+    int top = ((int)floorf(y) + image.z) % image.z, bottom = (top + 1) % image.z;
+    const float* upper = cutouts.alpha + image.x + top * image.y;
+    const float* lower = cutouts.alpha + image.x + bottom * image.y;
+    float above = upper[left] + across * (upper[right] - upper[left]);
+    float below = lower[left] + across * (lower[right] - lower[left]);
+    return above + down * (below - above) < uv[6];
+}
+
+// Shortens the ray and returns the triangle's id if the ray meets it, else -1.
+__device__ int meet(const float4* __restrict__ triangle, const Cutouts& cutouts, Ray& ray) {
+    float4 first = __ldg(triangle);
+    float3 p = project(first, ray), q = project(__ldg(triangle + 1), ray),
+           r = project(__ldg(triangle + 2), ray);
+    float a = edge(q, r), b = edge(r, p), c = edge(p, q);
+    bool inside = fminf(fminf(a, b), c) >= 0 || fmaxf(fmaxf(a, b), c) <= 0;
+    float scale = __fdividef(1.f, a + b + c), distance = (a * p.z + b * q.z + c * r.z) * scale;
+    if (!(inside && distance > 0 && distance < ray.reach)) return -1;
+    int id = __float_as_int(first.w);
+    if (CUTOUTS && is_hole(cutouts, id, {a * scale, b * scale, c * scale})) return -1;
+    ray.reach = distance;
+    return id;
+}
+
+// Warps stay resident and fetch rays as lanes fall idle, since rays differ widely in their work.
+extern "C" __global__ void __launch_bounds__(BLOCK) traverse(
+    const uint4* __restrict__ nodes, const float4* __restrict__ triangles,
+    const int* row_of_triangle, const float* cutout_corners, const int* image_of_row,
+    const int4* images, const float* alpha,
+    const float* __restrict__ ox, const float* __restrict__ oy, const float* __restrict__ oz,
+    const float* __restrict__ dx, const float* __restrict__ dy, const float* __restrict__ dz,
+    const float* __restrict__ reach, int* __restrict__ hit_triangle,
+    float* __restrict__ hit_distance, int* next_ray, int ray_count, int stop_at_any) {
+    __shared__ int fast[FAST_STACK * BLOCK];
+    int slow[STACK_SIZE];
+    Stack stack = {fast + threadIdx.x, slow, 0};
+    const Cutouts cutouts = {row_of_triangle, cutout_corners, image_of_row, images, alpha};
+    const unsigned lanes_below = (1u << (threadIdx.x & 31)) - 1;
+    Ray ray;
+    int index = -1, item = DONE, found = -1;
+    bool rays_left = true;
+
+    while (true) {
+        unsigned idle = __ballot_sync(WARP, item == DONE);
+        if (idle == WARP || (rays_left && __popc(idle) >= REFILL_AT)) {
+            if (item == DONE && index >= 0) hit_triangle[index] = found, hit_distance[index] = ray.reach;
+            if (!rays_left) return;
+            int first = 0;
+            if (lanes_below == 0) first = atomicAdd(next_ray, __popc(idle));
+            first = __shfl_sync(WARP, first, 0);
+            rays_left = first + __popc(idle) < ray_count;
+            if (item == DONE) {
+                int i = first + __popc(idle & lanes_below);
+                index = i < ray_count ? i : -1;
+                if (index >= 0) {
+                    ray = make_ray({ox[i], oy[i], oz[i]}, {dx[i], dy[i], dz[i]}, reach[i]);
+                    item = ray.reach > 0 ? 0 : DONE, found = -1, stack.height = 0;
+                }
+            }
+        }
+        if (item >= 0 && item != DONE) item = enter(nodes + 4ll * item, ray, stack);
+
+        int at_leaf = __popc(__ballot_sync(WARP, item < 0));
+        bool descending = __any_sync(WARP, item >= 0 && item != DONE);
+        if (item < 0 && (at_leaf >= TEST_AT || !descending)) {
+            int id = meet(triangles + 3ll * ~item, cutouts, ray);
+            found = id >= 0 ? id : found;
+            item = id >= 0 && stop_at_any ? DONE : stack.pop();
+        }
+    }
+}

@@ -1,0 +1,55 @@
+"""Choosing among weighted items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from stillray.render.sampling.sequences import BITS
+
+
+@dataclass(eq=False)
+class Distribution:
+    """R rows of weighted items, numbered on through the rows.
+
+    Chances are whole numbers of steps that a random number can resolve, so the chance reported is
+    exactly the chance of being drawn. Every item has at least one step while there are enough.
+
+    Attributes:
+        edges: int32 `[R * items + 1]`, the running sum of steps; each row has 2**bits of them.
+    """
+
+    edges: Tensor
+    bits: int
+
+    @staticmethod
+    def of(weights: Tensor, bits: int = BITS) -> Distribution:
+        """From weights `[items]` or `[R, items]`, with R * 2**bits below 2**31."""
+        device = weights.device
+        weights = torch.atleast_2d(weights.detach()).double().clamp(min=0) + 1e-300
+        rows, items = weights.shape
+        least = int(items * 16 <= 1 << bits)
+        running = weights.cumsum(dim=1)
+        edges = (running / running[:, -1:] * ((1 << bits) - least * items)).round()
+        edges += least * torch.arange(1, items + 1, device=device)
+        edges += torch.arange(rows, device=device)[:, None] << bits
+        return Distribution(pad(edges.flatten(), (1, 0)).int(), bits)
+
+    def draw(self, u: Tensor, row: Tensor | int = 0) -> tuple[Tensor, Tensor]:
+        """An item of the row for each `u`, and what is left of `u` as a fresh random number."""
+        scaled = u * (1 << self.bits)
+        step = scaled.int() + row * (1 << self.bits)
+        item = torch.searchsorted(self.edges, step, right=True, out_int32=True) - 1
+        low, high = self._span(item)
+        return item, (step - low + (scaled - scaled.floor())) / (high - low)
+
+    def chance(self, item: Tensor) -> Tensor:
+        """Each item's probability within its row."""
+        low, high = self._span(item)
+        return (high - low) * 2.0**-self.bits
+
+    def _span(self, item: Tensor) -> tuple[Tensor, Tensor]:
+        return self.edges.index_select(0, item), self.edges.index_select(0, item + 1)

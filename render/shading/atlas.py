@@ -1,0 +1,98 @@
+"""Many images in one flat tensor, so that a look-up is one gather whatever the material."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from stillray.errors import ArgumentError
+from stillray.render.display.srgb import srgb_to_linear
+from stillray.render.scene.textures import Encoded
+from stillray.render.vector import gather, pad_rows
+
+
+@dataclass(eq=False)
+class Atlas:
+    """Images that repeat, each stored row after row.
+
+    Attributes:
+        texels: float32 `[T, C]`; or int32 `[T]`, with 8-bit RGB in the low three bytes.
+        images: int32 `[I, 4]`: first texel, width, height, and the start in `byte_values`.
+        byte_values: for 8-bit texels, `[512]`: what each byte means as data, then as sRGB.
+    """
+
+    texels: Tensor
+    images: Tensor
+    byte_values: Tensor | None = None
+
+    def bilinear(self, image: Tensor, u: Tensor, v: Tensor) -> list[Tensor]:
+        """The C linear channels `[N]` of images `[N]`, with (0, 0) at the top left corner."""
+        start, width, height, coding = gather(self.images, image)
+        left, right, across = _neighbours(u, width)
+        top, bottom, down = _neighbours(v, height)
+        upper, lower = start + top * width, start + bottom * width
+        corners = self._fetch([upper + left, upper + right, lower + left, lower + right], coding)
+        return [blend(*channel, across, down) for channel in zip(*corners)]
+
+    def _fetch(self, places: list[Tensor], coding: Tensor) -> list[Sequence[Tensor]]:
+        if self.byte_values is None:
+            return gather_each(self.texels, places)
+        words = [self.texels.index_select(0, place) for place in places]
+        values = self.byte_values
+        return [
+            [values.index_select(0, ((w >> by) & 255) + coding) for by in (0, 8, 16)] for w in words
+        ]
+
+
+def gather_each(table: Tensor, places: list[Tensor]) -> list[Sequence[Tensor]]:
+    """`gather` at each of several places `[N]`."""
+    if table.requires_grad and torch.is_grad_enabled():
+        # Backward fills a table of zeros for each gather, which is dear for a texture.
+        stacked = gather(table, torch.cat(places))
+        return list(zip(*(channel.view(len(places), -1).unbind() for channel in stacked)))
+    return [gather(table, place) for place in places]
+
+
+def blend(a: Tensor, b: Tensor, c: Tensor, d: Tensor, across: Tensor, down: Tensor) -> Tensor:
+    """Bilinear interpolation between the upper values a, b and the lower ones c, d."""
+    upper, lower = a + (b - a) * across, c + (d - c) * across
+    return upper + (lower - upper) * down
+
+
+def pack_images(images: Sequence[Tensor]) -> Atlas:
+    """An atlas of float images `[C, H, W]` with the same C."""
+    table = _table([image.shape for image in images], [0] * len(images), images[0].device)
+    return Atlas(pad_rows(torch.cat([image.flatten(1).T for image in images])), table)
+
+
+def pack_bytes(images: Sequence[Encoded]) -> Atlas:
+    """An atlas of 8-bit RGB images."""
+    device = images[0].texels.device
+    table = _table([i.texels.shape for i in images], [256 * i.srgb for i in images], device)
+    words = [r | g << 8 | b << 16 for r, g, b in (i.texels.flatten(1).int() for i in images)]
+    as_data = torch.arange(256, device=device) / 255
+    return Atlas(pad_rows(torch.cat(words)), table, torch.cat([as_data, srgb_to_linear(as_data)]))
+
+
+def _table(shapes: list[torch.Size], codings: list[int], device: torch.device) -> Tensor:
+    starts = list(accumulate((height * width for _, height, width in shapes), initial=0))
+    if starts[-1] >= 2**31:
+        raise ArgumentError(
+            f"the textures have {starts[-1]:,} texels with their mips; the limit is 2**31"
+        )
+    rows = [(start, w, h, coding) for start, (_, h, w), coding in zip(starts, shapes, codings)]
+    return torch.tensor(rows, dtype=torch.int32, device=device)
+
+
+def _neighbours(coordinate: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The texels before and after a repeating coordinate, and how far it is from the first."""
+    place = (coordinate - coordinate.floor()) * size - 0.5
+    floor = place.floor()
+    before = floor.int().clamp(min=-1).minimum(size - 1)  # in range even for a NaN
+    return (
+        before.where(before >= 0, size - 1),
+        (before + 1).where(before + 1 < size, 0),
+        place - floor,
+    )

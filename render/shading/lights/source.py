@@ -1,0 +1,62 @@
+"""What every kind of light source provides."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+
+from stillray.render.rays.query import Rays
+from stillray.render.shading.surface import Surface
+from stillray.render.vector import Vec3
+
+SHARP = 1e15
+"""The density of a light that has no size, and the most that any density can be."""
+
+LEAST_POWER = 0.05
+"""The share of the mean power that a light counts as having while its colour wants a gradient."""
+
+
+@dataclass(eq=False)
+class LightSample:
+    """A direction towards a light from each of N points.
+
+    Attributes:
+        reach: how far a shadow ray must be clear, in metres.
+        weight: the radiance that arrives over the density.
+        density: over solid angle, detached; 0 where no light can arrive.
+    """
+
+    direction: Vec3
+    reach: Tensor
+    weight: Vec3
+    density: Tensor
+
+
+@dataclass(eq=False)
+class Arrival:
+    """The radiance that N rays run into, and the density with which `sample` would have drawn it."""
+
+    radiance: Vec3
+    density: Tensor
+
+
+class Source(Protocol):
+    """All of a scene's lights of one kind. `power` is their rough total, to share out samples."""
+
+    power: Tensor
+
+    def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
+        """Choose a light by `pick` and a direction towards it by `u` and `v`."""
+        ...
+
+    def arriving(self, rays: Rays, surface: Surface, pick: Tensor) -> Arrival:
+        """The light along rays that end at `surface`, or escape."""
+        ...
+
+
+def sampling_power(colors: Tensor) -> Tensor:
+    """`[K]` from RGB `[K, 3]`. Zeros that want a gradient are raised, or they would never get one."""
+    power = colors.detach().clamp(min=0).mean(dim=1)
+    if colors.requires_grad:
+        power = power.maximum(power.mean() * LEAST_POWER).clamp(min=1e-6)
+    return power

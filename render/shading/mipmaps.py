@@ -1,0 +1,147 @@
+"""Mip chains, and filtering a texture over a ray cone's footprint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from stillray.render.scene.textures import Encoded, color_channels
+from stillray.render.shading.atlas import Atlas, pack_bytes, pack_images
+from stillray.render.stage import stage
+from stillray.render.vector import Vec3, gather, safe_sqrt
+
+LEVELS = 16
+"""Level l of texture t is image t * LEVELS + l of the atlas; the smallest level repeats."""
+
+
+@dataclass(eq=False)
+class Footprint:
+    """N ellipses in UV: the centre, and two conjugate diameters a and b."""
+
+    u: Tensor
+    v: Tensor
+    a_u: Tensor
+    a_v: Tensor
+    b_u: Tensor
+    b_v: Tensor
+
+
+@dataclass(eq=False)
+class Taps:
+    """For each of N look-ups, `count` trilinear taps from (u, v) on, a step apart."""
+
+    count: Tensor
+    texture: Tensor
+    level: Tensor
+    u: Tensor
+    v: Tensor
+    step_u: Tensor
+    step_v: Tensor
+
+
+def pack_mipmaps(textures: Sequence[Tensor | Encoded], device: torch.device) -> Atlas:
+    """The RGB of each texture at every level. It is 8-bit if all of them are."""
+    chains = [_mip_chain(texture, device) for texture in textures]
+    levels = [level for chain in chains for level in chain]
+    if all(isinstance(texture, Encoded) for texture in textures):
+        atlas = pack_bytes([level for level in levels if isinstance(level, Encoded)])
+    else:
+        atlas = pack_images([one.decode() if isinstance(one, Encoded) else one for one in levels])
+    rows, first = [], 0
+    for chain in chains:
+        rows += [first + min(level, len(chain) - 1) for level in range(LEVELS)]
+        first += len(chain)
+    return replace(atlas, images=atlas.images[rows])
+
+
+def halve(image: Tensor, dim: int) -> Tensor:
+    """The image at half its size along a dimension, by a box filter that keeps its mean."""
+    image = image.movedim(dim, -1)
+    size, half = image.shape[-1], image.shape[-1] // 2
+    if size % 2 == 0:
+        image = (image[..., 0::2] + image[..., 1::2]) / 2
+    elif size > 1:
+        index = torch.arange(half, device=image.device)
+        outer = image[..., 0:-1:2] * (half - index) + image[..., 2::2] * (index + 1)
+        image = (outer + image[..., 1::2] * half) / size
+    return image.movedim(-1, dim)
+
+
+def _mip_chain(texture: Tensor | Encoded, device: torch.device) -> list[Tensor | Encoded]:
+    """RGB levels down to one texel, averaged in linear light."""
+    texels = (texture.texels if isinstance(texture, Encoded) else texture.float()).to(device)
+    texels = texels[: color_channels(texels)].expand(3, -1, -1)
+    first = Encoded(texels, texture.srgb) if isinstance(texture, Encoded) else texels
+    chain, linear = [first], first.decode() if isinstance(first, Encoded) else first
+    while linear.shape[1:] != (1, 1):
+        linear = halve(halve(linear, 1), 2)
+        chain.append(Encoded.encode(linear, first.srgb) if isinstance(first, Encoded) else linear)
+    return chain
+
+
+def read_full_size(atlas: Atlas, texture: Tensor, u: Tensor, v: Tensor) -> Vec3:
+    """Textures `[N]` at level 0; 1 where the texture is -1."""
+    channels = atlas.bilinear(texture.clamp(min=0) * LEVELS, u, v)
+    return Vec3(*[channel.where(texture >= 0, 1.0) for channel in channels])
+
+
+def read_filtered(
+    atlas: Atlas, texture: Tensor, footprint: Footprint, scale: Tensor, most_taps: Tensor
+) -> Vec3:
+    """Textures `[N]` averaged over footprints times `scale`; 1 where the texture is -1.
+
+    All look-ups' taps lie end to end, so each costs only the taps that it needs.
+    """
+    taps = plan_taps(texture, atlas, footprint, scale, most_taps)
+    owner = torch.repeat_interleave(taps.count)
+    shares = _read_taps(owner, atlas, taps, taps.count.cumsum(0, dtype=torch.int32))
+    return Vec3(*[(texture < 0).float().index_add_(0, owner, share) for share in shares])
+
+
+@stage
+def plan_taps(
+    texture: Tensor, atlas: Atlas, footprint: Footprint, scale: Tensor, most_taps: Tensor
+) -> Taps:
+    """Taps along each ellipse's long axis, at the level where a texel spans its short one."""
+    _, width, height, _ = gather(atlas.images, texture.clamp(min=0) * LEVELS)
+    a_x, b_x = footprint.a_u * (width * scale), footprint.b_u * (width * scale)
+    a_y, b_y = footprint.a_v * (height * scale), footprint.b_v * (height * scale)
+    # Any 2x2 matrix is a scaled rotation plus a scaled reflection; their sizes give its axes.
+    turn = safe_sqrt((a_x + b_y) ** 2 + (a_y - b_x) ** 2) / 2
+    flip = safe_sqrt((a_x - b_y) ** 2 + (a_y + b_x) ** 2) / 2
+    major, minor = turn + flip, (turn - flip).abs()
+    xx, yy, xy = a_x * a_x + b_x * b_x, a_y * a_y + b_y * b_y, a_x * a_y + b_x * b_y
+    axis_x, axis_y = (
+        torch.where(xx > yy, xx - minor * minor, xy),
+        torch.where(xx > yy, xy, yy - minor * minor),
+    )
+
+    tap_size = minor.maximum(major / most_taps).clamp(min=1)
+    count = (major / tap_size - 0.05).ceil().int().clamp(min=1).minimum(most_taps)
+    span = torch.where(
+        count > 1, (major - tap_size) / safe_sqrt(axis_x * axis_x + axis_y * axis_y), 0.0
+    )
+    span_u, span_v = axis_x * span / width, axis_y * span / height
+    gaps = (count - 1).clamp(min=1)
+    return Taps(
+        count=count.where(texture >= 0, 0),
+        texture=texture.clamp(min=0),
+        level=tap_size.log2().clamp(max=LEVELS - 1),
+        u=footprint.u - span_u / 2,
+        v=footprint.v - span_v / 2,
+        step_u=span_u / gaps,
+        step_v=span_v / gaps,
+    )
+
+
+@stage
+def _read_taps(owner: Tensor, atlas: Atlas, taps: Taps, ends: Tensor) -> list[Tensor]:
+    """Each tap's share of its look-up's RGB. `ends` is the running sum of the counts."""
+    tap = Taps(*[column.index_select(0, owner) for column in vars(taps).values()])
+    place = torch.arange(owner.shape[0], dtype=torch.int32, device=owner.device)
+    index = place - ends.index_select(0, owner) + tap.count
+    u, v = tap.u + tap.step_u * index, tap.v + tap.step_v * index
+    level = tap.level.int().clamp(0, LEVELS - 2)
+    fine, coarse = (atlas.bilinear(tap.texture * LEVELS + level + up, u, v) for up in (0, 1))
+    return [(a + (b - a) * (tap.level - level)) / tap.count for a, b in zip(fine, coarse)]

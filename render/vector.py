@@ -1,0 +1,154 @@
+"""Vectors and colours of a wavefront.
+
+A `Vec3` is three `[N]` tensors rather than one `[N, 3]`. Every operation then runs over the same N
+elements, so the compiler fuses a whole stage into one vectorised kernel.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+TINY = 1e-30
+"""A floor for divisors and roots that keeps values and gradients inside float32."""
+
+Scalar = Tensor | float
+
+
+@dataclass(eq=False)
+class Vec3:
+    """N vectors or RGB colours. In arithmetic with a scalar, the `Vec3` goes on the left."""
+
+    x: Tensor
+    y: Tensor
+    z: Tensor
+
+    def __add__(self, other: Vec3 | Scalar) -> Vec3:
+        x, y, z = _parts(other)
+        return Vec3(self.x + x, self.y + y, self.z + z)
+
+    def __sub__(self, other: Vec3 | Scalar) -> Vec3:
+        x, y, z = _parts(other)
+        return Vec3(self.x - x, self.y - y, self.z - z)
+
+    def __mul__(self, other: Vec3 | Scalar) -> Vec3:
+        x, y, z = _parts(other)
+        return Vec3(self.x * x, self.y * y, self.z * z)
+
+    def __truediv__(self, other: Tensor) -> Vec3:
+        return self * other.reciprocal()
+
+    def __neg__(self) -> Vec3:
+        return Vec3(-self.x, -self.y, -self.z)
+
+    def abs(self) -> Vec3:
+        return Vec3(self.x.abs(), self.y.abs(), self.z.abs())
+
+    def detach(self) -> Vec3:
+        return Vec3(self.x.detach(), self.y.detach(), self.z.detach())
+
+    def largest(self) -> Tensor:
+        """The greatest of the three components."""
+        return torch.maximum(torch.maximum(self.x, self.y), self.z)
+
+    def mean(self) -> Tensor:
+        """The mean of the three components."""
+        return (self.x + self.y + self.z) / 3
+
+    def stack(self) -> Tensor:
+        """`[N, 3]`."""
+        return torch.stack([self.x, self.y, self.z], dim=-1)
+
+    @staticmethod
+    def of(vectors: Tensor) -> Vec3:
+        """From `[N, 3]`."""
+        return Vec3(*columns(vectors))
+
+    @staticmethod
+    def full(like: Tensor, value: float) -> Vec3:
+        """One value in every component, with the shape and device of `like`."""
+        return Vec3(*[torch.full_like(like, value, dtype=torch.float32) for _ in range(3)])
+
+
+def _parts(value: Vec3 | Scalar) -> tuple[Scalar, Scalar, Scalar]:
+    return (value.x, value.y, value.z) if isinstance(value, Vec3) else (value, value, value)
+
+
+def select(condition: Tensor, chosen: Vec3, otherwise: Vec3 | Scalar) -> Vec3:
+    """`torch.where` for vectors."""
+    x, y, z = _parts(otherwise)
+    where = torch.where
+    return Vec3(
+        where(condition, chosen.x, x), where(condition, chosen.y, y), where(condition, chosen.z, z)
+    )
+
+
+def dot(a: Vec3, b: Vec3) -> Tensor:
+    return a.x * b.x + a.y * b.y + a.z * b.z
+
+
+def cross(a: Vec3, b: Vec3) -> Vec3:
+    return Vec3(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
+
+
+def safe_sqrt(value: Tensor) -> Tensor:
+    """A square root that is never 0 and whose gradient is finite at and below 0."""
+    return value.clamp(min=TINY).sqrt()
+
+
+def length(vector: Vec3) -> Tensor:
+    return safe_sqrt(dot(vector, vector))
+
+
+def normalize(vector: Vec3) -> Vec3:
+    """Unit vectors; zero stays zero."""
+    return vector / length(vector)
+
+
+def mirror(vector: Vec3, normal: Vec3) -> Vec3:
+    """The image of `vector` in the plane of a unit `normal`: the way that a ray goes on."""
+    return vector - normal * (2 * dot(vector, normal))
+
+
+def sign(value: Tensor) -> Tensor:
+    """-1 below zero, else 1."""
+    return torch.where(value < 0, -1.0, 1.0)
+
+
+def tangents(normal: Vec3) -> tuple[Vec3, Vec3]:
+    """Two unit vectors that make a right-handed frame with a unit `normal` (Duff et al. 2017)."""
+    side = sign(normal.z)
+    scale = -1 / (side + normal.z)
+    shear = normal.x * normal.y * scale
+    return (
+        Vec3(1 + side * normal.x * normal.x * scale, side * shear, -side * normal.x),
+        Vec3(shear, side + normal.y * normal.y * scale, -normal.y),
+    )
+
+
+def columns(table: Tensor) -> tuple[Tensor, ...]:
+    """The K contiguous columns `[N]` of `[N, K]`."""
+    return table.T.contiguous().unbind()
+
+
+_SMALL_TABLE = 1 << 16
+
+
+def gather(table: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
+    """Rows `[N]` of a table `[R, K]`, as K columns `[N]`. Every look-up of a stage goes through here.
+
+    Its backward pass is reproducible on the CPU. In a small table a row collects so many terms that
+    float32 would lose some, so they are summed in float64.
+    """
+    if table.requires_grad and torch.is_grad_enabled() and table.numel() <= _SMALL_TABLE:
+        return columns(table.double().index_select(0, rows).float())
+    return columns(table.index_select(0, rows))
+
+
+def pad_rows(table: Tensor) -> Tensor:
+    """The table with zero rows added up to two, since sizes 0 and 1 would each compile anew."""
+    if len(table) >= 2:
+        return table
+    return torch.cat([table, table.new_zeros(2 - len(table), *table.shape[1:])])
