@@ -142,7 +142,7 @@ def test_bad_images_name_the_file(tmp_path):
         "cut.png": (encode_png(noise)[:2000], "cannot be decoded"),
         "cut.exr": (exr[:2000], "cannot be decoded"),
         "header.exr": (exr[:20], "cannot be decoded"),
-        "name.exr": (exr.replace(b"B\0\2\0\0\0", b"\xe9\0\2\0\0\0", 1), "UTF-8"),
+        "name.exr": (exr.replace(b"chlist", b"\xe9hlist", 1), "UTF-8"),
         "cut.hdr": (b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 9 +X 9\n", "cannot be decoded"),
         "wide.png": (png_by_hand(40_000, 1, 8, 0, []), "40,000 pixels a side"),
         "large.png": (png_by_hand(30_000, 30_000, 8, 0, []), "limit"),
