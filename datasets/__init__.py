@@ -1,1 +1,8 @@
 """Built-in scenes, camera paths and noisy/clean pairs."""
+
+from stillray.datasets.camera_paths import camera_path
+from stillray.datasets.clips import Pair, render_clip
+from stillray.datasets.cornell import cornell_box
+from stillray.datasets.sitting_room import interior
+
+__all__ = ["Pair", "camera_path", "cornell_box", "interior", "render_clip"]

@@ -1,5 +1,6 @@
 """Scenes, cameras, the path tracer and tone curves."""
 
+from stillray.render.display.tone import tone_curve
 from stillray.render.frame import Frame
 from stillray.render.integrators.tracer import PathTracer
 from stillray.render.io import load_scene, read_image
@@ -21,4 +22,5 @@ __all__ = [
     "SunLight",
     "load_scene",
     "read_image",
+    "tone_curve",
 ]

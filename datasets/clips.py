@@ -1,0 +1,114 @@
+"""Noisy frames along a camera path, with clean references."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from stillray.datasets.camera_paths import FPS, frame_times
+from stillray.datasets.strips import Progress, render_strips
+from stillray.errors import ArgumentError
+from stillray.render import Camera, Frame, PathTracer, Scene
+from stillray.render.checks import as_batch, as_count
+from stillray.render.integrators.tracer import MOST_PIXELS_A_SIDE
+
+MOST_SPP = 1 << 24
+MOST_SEED = 2**63 - 1
+
+
+@dataclass(eq=False, kw_only=True)
+class Pair:
+    """One moment of a clip, noisy and clean.
+
+    Attributes:
+        noisy: a batch of independent renders of the same view, with all guides.
+        reference: `[1, 3, H, W]`, the clean colour; None for a frame without a reference.
+        reference_halves: `[2, 3, H, W]`, the independent renders whose mean that is. Each differs
+            from the reference by as much as the reference does from the truth.
+    """
+
+    noisy: Frame
+    reference: Tensor | None = None
+    reference_halves: Tensor | None = None
+
+
+def render_clip(
+    scene: Scene,
+    cameras: Sequence[Camera],
+    *,
+    width: int,
+    height: int,
+    spp: int = 1,
+    reference_spp: int = 256,
+    reference_frames: Collection[int] | None = None,
+    repeats: int = 1,
+    seed: int = 0,
+    jitter: Any = (0.0, 0.0),
+    fps: float = FPS,
+    tracer: PathTracer | None = None,
+    progress: Progress = lambda paths: None,
+) -> Iterator[Pair]:
+    """A `Pair` for each camera, rendered when it is asked for. Frame i shows `scene.at(i / fps)`.
+
+    No two renders share a seed: not frames, repeats or references, nor clips of different `seed`.
+
+    Args:
+        cameras: one a frame, as `camera_path` gives them.
+        reference_spp: an even number, since a reference is rendered in two halves.
+        reference_frames: the indices of the frames that get a reference; all by default.
+        repeats: how many independent noisy renders each frame's batch holds.
+        jitter: `(dx, dy)`, or `[frames, 2]`, in pixels; None draws each sample's own place.
+            A reference goes through its frame's jitter.
+        progress: called with the number of paths traced since its last call.
+    """
+    if not len(cameras) or not all(isinstance(one, Camera) and len(one) == 1 for one in cameras):
+        raise ArgumentError("cameras must hold one Camera a frame, as camera_path gives them")
+    times, jitters = frame_times(len(cameras), fps), _jitters(jitter, len(cameras))
+    wanted = range(len(cameras)) if reference_frames is None else reference_frames
+    referenced = {as_count("reference_frames", index, 0, len(cameras) - 1) for index in wanted}
+    width = as_count("width", width, 1, MOST_PIXELS_A_SIDE)
+    height = as_count("height", height, 1, MOST_PIXELS_A_SIDE)
+    spp, half_spp = as_count("spp", spp, 1, MOST_SPP), half_of(reference_spp)
+    repeats, seed = as_count("repeats", repeats, 1), as_count("seed", seed, 0, MOST_SEED)
+    trace = tracer or PathTracer()
+
+    def pair(index: int) -> Pair:
+        now, camera, before = scene.at(times[index]), cameras[index], max(index - 1, 0)
+        view: dict[str, Any] = {"width": width, "height": height, "jitter": jitters[index]}
+        seeds = [seed | index << 64 | stream << 96 for stream in range(2 + repeats)]
+        noisy = trace(
+            now,
+            Camera.cat([camera] * repeats),
+            spp=spp,
+            seed=seeds[2:],
+            previous_scene=scene.at(times[before]),
+            previous_camera=cameras[before],
+            **view,
+        )
+        progress(width * height * spp * repeats)
+        if index not in referenced:
+            return Pair(noisy=noisy)
+        both = Camera.cat([camera] * 2)
+        strips = render_strips(trace, now, both, progress, spp=half_spp, seed=seeds[:2], **view)
+        halves = torch.cat([strip.color for strip in strips], dim=2)
+        return Pair(noisy=noisy, reference=halves.mean(0, keepdim=True), reference_halves=halves)
+
+    return map(pair, range(len(cameras)))
+
+
+def half_of(reference_spp: int) -> int:
+    """The samples a pixel in each half of a reference."""
+    if as_count("reference_spp", reference_spp, 2, MOST_SPP) % 2:
+        raise ArgumentError(f"reference_spp must be even, for its two halves, not {reference_spp}")
+    return reference_spp // 2
+
+
+def _jitters(jitter: Any, frames: int) -> Sequence[Tensor | None]:
+    if jitter is None:
+        return [None] * frames
+    offsets = as_batch("jitter", jitter, (2,))
+    if len(offsets) not in (1, frames):
+        raise ArgumentError(f"jitter must be (dx, dy) or [{frames}, 2], not {list(offsets.shape)}")
+    return list(offsets.expand(frames, 2))
