@@ -50,17 +50,17 @@ def _cap_absurd(lighting: Tensor) -> Tensor:
     threshold, where it would still glow in the history for hundreds of frames.
     """
     brightness = luminance(lighting.detach())
-    level = _neighbors_sum(brightness).maximum(_typical(brightness))
+    level = _neighbors_mean(brightness).maximum(_typical(brightness))
     absurd = brightness > ABSURD_RATIO * level
     return lighting * (level / brightness).where(absurd, 1.0)
 
 
-def _neighbors_sum(image: Tensor) -> Tensor:
-    """The sum of the eight pixels around each. A box sum less its centre would cancel badly."""
+def _neighbors_mean(image: Tensor) -> Tensor:
+    """The mean of the eight pixels around each. A box sum less its centre would cancel badly."""
     wide = pad(image, (1, 1, 1, 1))
     beside = wide[..., :-2] + wide[..., 2:]
     rows = beside + wide[..., 1:-1]
-    return beside[..., 1:-1, :] + rows[..., :-2, :] + rows[..., 2:, :]
+    return (beside[..., 1:-1, :] + rows[..., :-2, :] + rows[..., 2:, :]) / 8
 
 
 def _typical(brightness: Tensor) -> Tensor:

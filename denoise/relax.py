@@ -10,7 +10,7 @@ from stillray.denoise.constants import Constants
 from stillray.denoise.history import RelaxHistory
 from stillray.denoise.inputs import clean_lighting, read, require
 from stillray.denoise.reprojection import REPROJECTION_BUFFERS, Surfaces
-from stillray.denoise.spatial import Edges, atrous_pass, estimate_variance
+from stillray.denoise.spatial import Edges, atrous_pass, estimate_variance, repair_young
 from stillray.denoise.temporal import accumulate, carry_over, clamp_to_fast, nothing_yet
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_count, as_number, check_choice
@@ -66,8 +66,8 @@ class Relax(nn.Module):
         history = _remember(frame, history, constants)
 
         edges = Edges.of(frame, history.surfaces, kind, constants)
-        color = history.lighting.slow
-        variance = estimate_variance(history.lighting, edges, constants)
+        lighting = repair_young(history.lighting, edges, constants)
+        color, variance = lighting.slow, estimate_variance(lighting, edges, constants)
         for index in range(self.passes):
             color, variance = atrous_pass(color, variance, edges, 2**index, constants)
         return read(frame, "emission").clamp(min=0) + (albedos * color).sum(dim=1), history

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -17,6 +17,9 @@ from stillray.render.frame import Frame
 
 LEAST_DEVIATION = 1e-3
 """The noise that every pixel is taken to have, as a share of its light."""
+
+LEAST_WEIGHT = 1e-3
+"""Neighbours that weigh less than this in all say little about a pixel's variance."""
 
 LEAST_SCALE = 1e-15
 """A floor for divisors whose square, which their gradient divides by, is still a float32."""
@@ -54,16 +57,44 @@ class Edges:
             kind=kind,
         )
 
+    def apart(self, a: Region, b: Region) -> Tensor:
+        """`[B, 1, 1, h, w]`, the squared distance between the pixels' planes, in widths up to 1."""
+        # Along the mean normal, two points of a sphere or a cylinder are not apart at all.
+        distance = dot(self.position[a] - self.position[b], self.normal[a] + self.normal[b]) / 2
+        return (distance / (self.plane_width[a] + self.plane_width[b])).clamp(-1, 1).square()
+
     def pairs(self, step: int) -> Iterator[tuple[Region, Region, Tensor]]:
         """`neighbor_pairs`, each tap weighted by how alike its ends are: `[B, 2, 1, h, w]`."""
         for a, b, tap in neighbor_pairs(step):
-            # Along the mean normal, two points of a sphere or a cylinder are not apart at all.
-            apart = dot(self.position[a] - self.position[b], self.normal[a] + self.normal[b]) / 2
-            plane = (apart / (self.plane_width[a] + self.plane_width[b])).clamp(-1, 1).square()
             chord = self.normal[a] - self.normal[b]
             turn = dot(chord, chord) / (self.normal_width[a] + self.normal_width[b]).square()
             finish = (self.roughness[a] - self.roughness[b]).square()
-            yield a, b, falloff(plane + turn + finish) * (self.kind[a] == self.kind[b]) * tap
+            alike = falloff(self.apart(a, b) + turn + finish) * (self.kind[a] == self.kind[b])
+            yield a, b, alike * tap
+
+
+def repair_young(lighting: Accumulation, edges: Edges, constants: Constants) -> Accumulation:
+    """Young pixels helped by older neighbours near their plane, whichever way those face.
+
+    A sliver of a moulding or a leaf shows for one frame at a time, and no neighbour shares its
+    normal. Left to itself, it would be a black or a white speck.
+    """
+    length = lighting.length
+    total, borrowed = torch.zeros_like(lighting.slow), torch.zeros_like(length)
+    for a, b, tap in neighbor_pairs(1):
+        near = tap * falloff(edges.apart(a, b)) * (edges.kind[a] == edges.kind[b])
+        for here, there in ((a, b), (b, a)):
+            weight = near * (length[there] - length[here]).relu()
+            total[here].addcmul_(weight, lighting.slow[there])
+            borrowed[here].add_(weight)
+    trust = _youth(length, constants) * constants.repair_strength
+    own = length.clamp(min=1)
+    return replace(lighting, slow=(own * lighting.slow + trust * total) / (own + trust * borrowed))
+
+
+def _youth(length: Tensor, constants: Constants) -> Tensor:
+    """1 in a pixel's first frame, falling to 0 over `young_frames` more."""
+    return falloff(((length - 1).relu() / constants.young_frames).square())
 
 
 def estimate_variance(lighting: Accumulation, edges: Edges, constants: Constants) -> Tensor:
@@ -72,19 +103,22 @@ def estimate_variance(lighting: Accumulation, edges: Edges, constants: Constants
     A young pixel has seen too few samples to know its own, and asks its neighbours.
     """
     own = lighting.variance / (lighting.length - 1).clamp(min=1)
-    youth = falloff((lighting.length - 1).relu().square() / constants.young_frames**2)
+    youth = _youth(lighting.length, constants)
     return own.lerp(_spatial_variance(luminance(lighting.slow), edges), youth)
 
 
 def _spatial_variance(brightness: Tensor, edges: Edges) -> Tensor:
-    """Half the mean squared difference from neighbours on the same surface."""
-    total, weights = torch.zeros_like(brightness), torch.full_like(brightness, 1e-3)
+    """The mean squared difference from neighbours on the same surface.
+
+    It is not halved, as it would be for even noise: a lone bright sample is all of its own error.
+    """
+    total, weights = torch.zeros_like(brightness), torch.full_like(brightness, LEAST_WEIGHT)
     for a, b, weight in edges.pairs(1):
         part = weight * (brightness[a] - brightness[b]).square()
         for end in (a, b):
             total[end].add_(part)
             weights[end].add_(weight)
-    return total / (2 * weights)
+    return total / weights
 
 
 def atrous_pass(

@@ -17,6 +17,12 @@ FULL_COVERAGE = 0.25
 """Coverage from which a history keeps its length. Thin things seldom have much more."""
 
 CLAMP_RADIUS = 2
+"""Pixels each way over which the two histories are compared."""
+
+SHORTENING = 8
+"""The power of the kept gap by which a length shrinks. A mild clamp must already cut it below the
+fast history's, which lags too."""
+
 LEAST_GAP = 1e-3
 """A gap below this share of the light is no change: where there is no noise, it is rounding."""
 
@@ -73,5 +79,5 @@ def clamp_to_fast(lighting: Accumulation, constants: Constants) -> Accumulation:
     return replace(
         lighting,
         slow=lighting.fast.lerp(lighting.slow, kept),
-        length=lighting.length.clamp(max=1).lerp(lighting.length, kept),
+        length=lighting.length.clamp(max=1).lerp(lighting.length, kept**SHORTENING),
     )
