@@ -14,7 +14,7 @@ from stillray.datasets.shapes import placement
 from stillray.errors import ArgumentError
 from stillray.render import Camera, PathTracer, Scene
 from stillray.render.checks import as_count, as_number
-from stillray.render.io.files import PathLike
+from stillray.render.io.files import PathLike, existing_file
 from stillray.render.records import tensors_of
 
 FPS = 30.0
@@ -45,6 +45,7 @@ def camera_path(
             else an orbit. Orbits and dollies keep clear of the scene as it is at time 0.
         start: the camera to start from, or its index in `scene.cameras`.
     """
+    check_path(path)
     times = frame_times(frames, fps)
     if isinstance(start, Camera):
         own = [start.to(scene.device)]
@@ -55,8 +56,6 @@ def camera_path(
     if len(first) != 1:
         raise ArgumentError(f"a path starts from one camera, not a batch of {len(first)}")
     if path not in PATH_NAMES:
-        if isinstance(path, str) and Path(path).stem == path and not Path(path).exists():
-            raise ArgumentError(f"a camera path is {', '.join(PATH_NAMES)} or a file, not {path!r}")
         return [one.to(scene.device) for one in read_camera_file(path, times, float(first.fov_y))]
     if not all(all(map(torch.equal, tensors_of(one), tensors_of(first))) for one in own):
         return own
@@ -66,6 +65,15 @@ def camera_path(
         move = (_dolly if path == "dolly" else _orbit)(scene.at(0.0), first.to("cpu"))
     shares = (1 - abs(time / _LEG_SECONDS % 2 - 1) for time in times)
     return [replace(first, to_world=move(s).to(scene.device) @ first.to_world) for s in shares]
+
+
+def check_path(path: PathLike) -> None:
+    """Require the name of a move, or a file that exists."""
+    if path in PATH_NAMES:
+        return
+    if isinstance(path, str) and Path(path).stem == path and not Path(path).exists():
+        raise ArgumentError(f"a camera path is {', '.join(PATH_NAMES)} or a file, not {path!r}")
+    existing_file("a camera path", path)
 
 
 def frame_times(frames: int, fps: float) -> list[float]:

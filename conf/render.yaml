@@ -1,0 +1,11 @@
+defaults:
+  - shared
+  - _self_
+
+out: out/render
+spp: auto
+frame: 0                    # which frame of the camera path and the animation
+buffers: []                 # more buffers to write, such as [normal,depth], or all
+auto:                       # what auto means on each kind of device
+  cpu: {width: 512, height: 288, spp: 32}
+  gpu: {width: 1280, height: 720, spp: 256}

@@ -1,0 +1,2 @@
+_target_: stillray.datasets.cornell_box
+aspect: 1

@@ -1,0 +1,33 @@
+defaults:
+  - scene: interior
+  - _self_
+
+# scene: interior, cornell, a .glb, .gltf or .obj file, a scene's .yaml file, or the name of one in
+# the scene folder of --config-dir. Where a key below is null, the scene's own value holds.
+environment: null           # the sky, an .exr or .hdr file
+environment_rotation: null  # degrees about +Y
+exposure: null              # a factor on linear light, or auto to meter it
+tone_curve: neutral         # or reinhard
+camera:
+  path: null                # still, orbit, dolly, a .csv file, or auto: its own motion, else orbit
+  index: null               # which of the scene's cameras
+  eye: null                 # [x,y,z]; with target, a camera of your own
+  target: null
+  up: null
+  fov_y: null               # degrees
+fps: 30
+width: auto                 # give one of these two and the other keeps the scene's aspect
+height: auto
+seed: 0
+device: auto                # cpu, cuda, cuda:1, ...
+tracer:
+  bounces: 3                # 0 shows emitters alone, 1 is direct light
+  compile: auto             # or true, false
+  sampler: sobol            # or random
+  strategy: mis             # or light, bsdf
+  roulette_after: 3
+  mips: true
+  anisotropy: 16
+  mip_bias: 0.0
+  backend: auto             # or embree, cuda, tensor
+  wavefront: null           # the most paths in memory at once

@@ -1,0 +1,86 @@
+"""The `stillray` command. It imports torch only once there is work to do."""
+
+import argparse
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import metadata, resources
+from typing import NoReturn
+
+from stillray.errors import ArgumentError
+from stillray.experiments.failures import plain_failures
+
+COMMANDS = {
+    "demo": ("stillray.experiments.demo", "render a noisy clip, denoise it, score it and report"),
+    "render": ("stillray.experiments.picture", "render one picture and, on request, its guides"),
+    "bench": ("stillray.experiments.bench.run", "time the tracer beside its peers"),
+}
+"""Each command's module and summary. Its keys are in `conf/<command>.yaml`.
+
+The module has `run(config)`. If it also has `check(config)`, a sweep checks every job first.
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command line. A failure prints its cause and raises `SystemExit`."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would starve Embree
+    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with plain_failures():
+            _run(list(sys.argv[1:] if arguments is None else arguments))
+    finally:
+        signal.signal(signal.SIGTERM, on_termination)
+
+
+def _run(arguments: list[str]) -> None:
+    name = _main_parser().parse_args(arguments[:1] or ["--help"]).command
+    options = _command_parser(name).parse_intermixed_args(arguments[1:])
+    from stillray.experiments.launch import launch
+
+    launch(name, COMMANDS[name][0], options.overrides, options.multirun, options.config_dir)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ArgumentError(f"{message}; see {self.prog} --help")
+
+
+def _main_parser() -> _Parser:
+    summaries = "\n".join(f"  {name:8}{summary}" for name, (_, summary) in COMMANDS.items())
+    parser = _Parser(
+        prog="stillray",
+        usage="stillray command [key=value ...]",
+        description=f"A differentiable path tracer and denoiser laboratory.\n\n{summaries}",
+        epilog="stillray <command> --help lists a command's keys.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=COMMANDS, metavar="command", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="version", version=metadata.version("stillray"))
+    return parser
+
+
+def _command_parser(name: str) -> _Parser:
+    parser = _Parser(
+        prog=f"stillray {name}",
+        description=COMMANDS[name][1].capitalize() + ".",
+        epilog=f"Keys and their defaults:\n\n{_keys(name)}".replace("%", "%%"),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="as in tracer.bounces=5")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep key=a,b, with a folder a job in out"
+    )
+    parser.add_argument("--config-dir", metavar="DIR", help="a folder of your own configs")
+    return parser
+
+
+def _keys(config: str) -> str:
+    """A config's text, comments and all, followed by that of the configs that it includes."""
+    text = (resources.files("stillray.conf") / f"{config}.yaml").read_text(encoding="utf-8")
+    defaults = re.search(r"^defaults:\n(  - .*\n)+\n*", text, re.MULTILINE)
+    if defaults is None:
+        return text
+    included = re.findall(r"- ([a-z]\w*)$", defaults[0], re.MULTILINE)
+    return "\n".join([text.replace(defaults[0], ""), *map(_keys, included)])

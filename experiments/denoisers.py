@@ -1,0 +1,38 @@
+"""The denoiser that a config describes, held to the contract, since it may be a user's."""
+
+from typing import Any
+
+import torch
+from hydra.utils import instantiate
+from omegaconf import DictConfig
+from torch import Tensor, nn
+
+from stillray.errors import ArgumentError, warn
+from stillray.experiments.scores import NOISY
+from stillray.render import Frame
+from stillray.render.checks import check_shape
+
+
+def build_denoiser(config: Any, device: torch.device) -> tuple[str, nn.Module]:
+    """The name and the module of a `denoiser` config. Its other keys are the module's arguments."""
+    if not isinstance(config, DictConfig) or "_target_" not in config:
+        raise ArgumentError("denoiser must be a config with a _target_, such as relax")
+    name = str(config.get("name", config._target_))
+    if name == NOISY:
+        raise ArgumentError(f"a denoiser cannot be named {NOISY}, which stands for the noisy input")
+    arguments = {key: value for key, value in config.items() if key != "name"}
+    module = instantiate(arguments, _convert_="all")
+    if not isinstance(module, nn.Module):
+        raise ArgumentError(f"the _target_ of denoiser {name} must make a torch.nn.Module")
+    return name, module.to(device).eval()
+
+
+def denoise(name: str, module: nn.Module, frame: Frame, history: Any) -> tuple[Tensor, Any]:
+    """The module's image, as float32 on the frame's device, and its history."""
+    result = module(frame, history)
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise ArgumentError(f"denoiser {name} must return (image, history)")
+    check_shape(f"the image of denoiser {name}", result[0], tuple(frame.color.shape))
+    if not result[0].isfinite().all():
+        warn(f"denoiser {name} returned a NaN or an infinity")
+    return result[0].to(frame.color), result[1]

@@ -1,0 +1,102 @@
+"""How far a picture is from its reference.
+
+Each metric takes linear `[B, 3, H, W]` or `[3, H, W]` pictures, scores each frame of the batch
+alone, and returns the mean as a scalar tensor. One reference may serve a whole batch. `psnr`,
+`ssim` and `flip` judge what a display shows: after `exposure`, the neutral curve and sRGB. All but
+`flip` carry gradients.
+"""
+
+from collections.abc import Callable
+
+import flip_evaluator
+import kornia
+import torch
+from torch import Tensor
+
+from stillray.errors import ArgumentError
+from stillray.render import tone_curve
+from stillray.render.checks import as_number, check_shape
+from stillray.render.display.srgb import linear_to_srgb
+
+__all__ = ["energy", "flip", "psnr", "relmse", "ssim"]
+
+_FRAME = (1, 2, 3)
+_SSIM_WINDOW = 11
+
+
+def relmse(image: Tensor, reference: Tensor) -> Tensor:
+    """The relative mean squared error, mean((x - r)² / (r² + 0.01)), in linear light."""
+    image, reference = _batches(image, reference)
+    return ((image - reference).square() / (reference.square() + 0.01)).mean()
+
+
+def psnr(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
+    """The peak signal-to-noise ratio in decibels; infinite for equal pictures."""
+    image, reference = _displayed(image, reference, exposure)
+    return (-10 * (image - reference).square().mean(_FRAME).log10()).mean()
+
+
+def ssim(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
+    """Structural similarity, by channel, in each 11x11 Gaussian window inside the picture.
+
+    A smaller picture gets the largest window that fits.
+    """
+    image, reference = _displayed(image, reference, exposure)
+    window = (min(_SSIM_WINDOW, *image.shape[2:]) - 1) // 2 * 2 + 1
+    return kornia.metrics.ssim(image, reference, window, padding="valid").mean()
+
+
+def flip(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
+    """The mean LDR FLIP error at 67 pixels a degree: 0 for equal pictures, at most 1."""
+    return flip_map(image, reference, exposure).mean()
+
+
+def energy(image: Tensor, reference: Tensor) -> Tensor:
+    """mean(x) / mean(r), in linear light: below 1 where light was lost."""
+    image, reference = _batches(image, reference)
+    return (image.mean(_FRAME) / reference.mean(_FRAME)).mean()
+
+
+METRICS: dict[str, Callable[[Tensor, Tensor, float], Tensor]] = {
+    "relmse": lambda image, reference, _: relmse(image, reference),
+    "psnr": psnr,
+    "ssim": ssim,
+    "flip": flip,
+    "energy": lambda image, reference, _: energy(image, reference),
+}
+"""Every metric by name, as a function of image, reference and exposure."""
+
+
+def flip_map(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
+    """`[B, 1, H, W]`, each pixel's FLIP error. It is computed on the CPU."""
+    image, reference = _displayed(image, reference, exposure)
+    maps = []
+    for pair in torch.stack([reference, image], dim=1).detach().float().cpu():
+        arrays = pair.nan_to_num().permute(0, 2, 3, 1).contiguous().numpy()
+        errors = torch.tensor(flip_evaluator.evaluate(*arrays, "LDR", applyMagma=False)[0])
+        maps.append(errors.view(1, *pair.shape[2:]).where(~pair.isnan().any((0, 1)), torch.nan))
+    return torch.stack(maps).to(image.device)
+
+
+def _batches(image: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
+    """Both as `[B, 3, H, W]` of one type, at least float32, on the image's device."""
+    image, reference = (
+        one[None] if isinstance(one, Tensor) and one.ndim == 3 else one
+        for one in (image, reference)
+    )
+    check_shape("image", image, ("B", 3, "H", "W"))
+    check_shape("reference", reference, ("B", *image.shape[1:]))
+    if len(reference) not in (1, len(image)):
+        raise ArgumentError(f"reference must hold 1 or {len(image)} frames, not {len(reference)}")
+    if not (image.is_floating_point() and reference.is_floating_point() and image.numel()):
+        raise ArgumentError("image and reference must hold linear light as floats")
+    image = image.to(torch.promote_types(image.dtype, torch.float32))
+    return image, reference.to(image).expand_as(image)
+
+
+def _displayed(image: Tensor, reference: Tensor, exposure: float) -> tuple[Tensor, Tensor]:
+    if as_number("exposure", exposure) <= 0:
+        raise ArgumentError(f"exposure must be above 0, not {exposure}")
+    curve = tone_curve("neutral")
+    image, reference = _batches(image, reference)
+    return linear_to_srgb(curve(image, exposure)), linear_to_srgb(curve(reference, exposure))

@@ -1,0 +1,128 @@
+"""From what the user typed to Hydra's override grammar, which rejects most bare paths."""
+
+import os
+import re
+from collections import Counter
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from stillray.datasets.camera_paths import PATH_NAMES
+from stillray.errors import ArgumentError, FileError
+from stillray.render.io.files import blaming, existing_file
+
+_PATH_KEYS = ("out", "environment", "camera.path", "denoiser.checkpoint")
+_PATHS_IN_A_SCENE = ("path", "environment", "camera.path")
+
+
+def translate(typed: str, multirun: bool, config_dir: Path | None) -> Override:
+    """One `key=value` as Hydra's override, with paths quoted and scene files made configs."""
+    key, has_value, text = typed.partition("=")
+    if not has_value and not key.startswith("~"):
+        raise ArgumentError(f"{typed!r} must be key=value, as in scene=room.glb")
+    name = key.lstrip("+")
+    if name != "scene" and name not in _PATH_KEYS:
+        override = _parse(typed)
+        if override.is_sweep_override() and not multirun:
+            raise ArgumentError(f"{typed} is a sweep: add --multirun, or write a list as [a,b]")
+        return override
+    paths = _split(name, text)
+    if len(paths) > 1 and not multirun:
+        raise FileError(f"{text}: there is no such file; to sweep over its parts, add --multirun")
+    if "" in paths:
+        raise ArgumentError(f"{typed} has an empty value")
+    values = _scene_options(paths, config_dir) if name == "scene" else map(_quote_path, paths)
+    return _parse(f"{key}={','.join(values)}")
+
+
+def quote(text: str) -> str:
+    """Text as one literal value of an override."""
+    return QuotedString(escape(text), Quote.single).with_quotes()
+
+
+def _parse(text: str) -> Override:
+    try:
+        return OverridesParser.create().parse_overrides([text])[0]
+    except OverrideParseException as error:
+        cause = str(error).splitlines()[0]
+        raise ArgumentError(
+            f"{text} cannot be read ({cause}); write text as key=\"'a b'\""
+        ) from None
+
+
+def _split(key: str, text: str) -> list[str]:
+    """The paths in a value. A comma sweeps, unless the whole is a path that exists or is `out`."""
+    if _exists(text):
+        return [text]
+    if text.startswith(("'", '"')):
+        override = _parse(f"{key}={text}")
+        if key == "out" and override.is_sweep_override():
+            raise ArgumentError("out cannot be swept; each job gets a folder of its own inside it")
+        parts = override.sweep_iterator() if override.is_sweep_override() else [override.value()]
+        return [part.text if isinstance(part, QuotedString) else str(part) for part in parts]
+    return [text] if key == "out" else text.split(",")
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 (these never raise)
+
+
+def _quote_path(path: str) -> str:
+    """`${...}` interpolates, as anywhere in Hydra, unless it is part of an existing path."""
+    if path == "null":
+        return path
+    return quote(path) if _exists(path) else QuotedString(path, Quote.single).with_quotes()
+
+
+def escape(text: str) -> str:
+    """Text in which OmegaConf sees no interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def _scene_options(values: list[str], config_dir: Path | None) -> list[str]:
+    """Options of the `scene` group. A file is stored as one, so that a sweep can mix both."""
+    shipped = resources.files("stillray.conf") / "scene"
+    built_in = sorted(entry.name.removesuffix(".yaml") for entry in shipped.iterdir())
+    own = {file.stem: file for file in config_dir.glob("scene/*.yaml")} if config_dir else {}
+    stems = Counter(Path(value).stem for value in set(values))
+    options = []
+    for index, value in enumerate(values):
+        if value in built_in and value not in own:
+            options.append(value)
+            continue
+        if value not in own and value == Path(value).stem and not _exists(value):
+            names = ", ".join([*built_in, *sorted(own)])
+            raise ArgumentError(f"scene must be a file or one of {names}, not {value!r}")
+        file = existing_file("scene", own.get(value, value))
+        name = file.stem if stems[file.stem] == 1 else value
+        options.append(f"_file_{index}")
+        node = {"name": escape(name), **_scene_config(file)}
+        ConfigStore.instance().store(group="scene", name=options[-1], node=node)
+    return options
+
+
+def _scene_config(file: Path) -> dict[Any, Any]:
+    """The config of a scene file. Paths in a YAML file start from its folder."""
+    if file.suffix.lower() not in (".yaml", ".yml"):
+        return {"path": escape(str(file))}
+    with blaming(file), file.open("rb") as stream:
+        try:
+            config = OmegaConf.load(stream)
+        except (YAMLError, OmegaConfBaseException) as error:
+            raise FileError(f"it is not valid YAML: {error}") from error
+        if not isinstance(config, DictConfig) or not {"path", "_target_"} & set(config):
+            raise FileError("it must give a scene's file, as in `path: room.glb`, or a _target_")
+    for key in _PATHS_IN_A_SCENE:
+        value = OmegaConf.select(config, key)
+        if isinstance(value, str) and value not in PATH_NAMES:
+            anchored = file.parent / os.path.expanduser(value)  # noqa: PTH111
+            OmegaConf.update(config, key, escape(str(anchored)))
+    return dict(OmegaConf.to_container(config))  # type: ignore[arg-type]
