@@ -14,8 +14,7 @@ from stillray.denoise.spatial import Edges, atrous_pass, estimate_variance, repa
 from stillray.denoise.temporal import accumulate, carry_over, clamp_to_fast, nothing_yet
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_count, as_number, check_choice
-from stillray.render.frame import Frame
-from stillray.render.integrators.film import LEAST_ALBEDO
+from stillray.render.frame import LEAST_ALBEDO, Frame
 
 _LOBES, _ALBEDOS = ("diffuse", "specular"), ("albedo", "specular_albedo")
 BUFFERS = ("emission", *_LOBES, *_ALBEDOS, "position", "roughness", *REPROJECTION_BUFFERS)

@@ -24,6 +24,9 @@ CHANNELS = {
 }
 """Each buffer's channel count."""
 
+LEAST_ALBEDO = 1e-3
+"""The floor on albedos, so that light can be divided by them."""
+
 _WORLD_VECTORS = ("normal", "position", "previous_position")
 _CAMERAS = ("camera", "previous_camera")
 

@@ -1,7 +1,7 @@
 """Walking the tensors inside nested dataclasses, tuples, lists and dicts."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
@@ -53,3 +53,31 @@ def with_tensors(record: Record, tensors: list[Tensor]) -> Record:
 def take_rows(record: Record, rows: Tensor) -> Record:
     """The given rows `[K]` of a record whose tensors all have one row an item."""
     return map_tensors(lambda tensor: tensor.index_select(0, rows), record)
+
+
+def flatten(record: Any, tensors: list[Tensor]) -> Hashable:
+    """Append the record's tensors to `tensors`, and return its layout, which is all the rest.
+
+    Flags, numbers and strings are part of the layout. Any other object is left out, as None.
+    """
+    if isinstance(record, Tensor):
+        tensors.append(record)
+        return Tensor
+    kind = type(record)
+    if kind in (tuple, list):
+        return kind, None, tuple([flatten(item, tensors) for item in record])
+    if kind is dict or is_dataclass(kind):
+        fields = record if kind is dict else vars(record)
+        return kind, tuple(fields), tuple([flatten(item, tensors) for item in fields.values()])
+    return record if kind in (bool, int, float, str) else None
+
+
+def unflatten(layout: Any, tensors: Iterator[Tensor]) -> Any:
+    """The record that `flatten` took apart."""
+    if layout is Tensor:
+        return next(tensors)
+    if not isinstance(layout, tuple):
+        return layout
+    kind, names, parts = layout
+    items = [unflatten(part, tensors) for part in parts]
+    return kind(items) if names is None else kind(**dict(zip(names, items)))

@@ -1,15 +1,16 @@
 """Stages: pure functions of tensors that run eagerly, or compiled inside `compiled()`."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
 import torch
+from torch import Tensor
 
 from stillray.errors import BackendError
-from stillray.render.records import tensors_of
+from stillray.render.records import flatten, unflatten
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -20,24 +21,61 @@ _INDUCTOR_OPTIONS: dict[str, Any] = {
     "max_fusion_size": 4096,  # a stage is one kernel
     "assert_indirect_indexing": False,  # scenes' indices are checked once a render
     "size_asserts": False,  # the guards have just checked the same
+    "cpp.enable_loop_tail_vec": False,  # a scalar tail compiles far sooner
 }
 
 
 def stage(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Mark a function as one unit of compilation. Its first argument has one row an item."""
+    """Mark a function as one unit of compilation. Its first argument has one row an item.
 
-    @functools.cache
-    def compiled_function() -> Callable[Arguments, Result]:
-        return torch.compile(function, fullgraph=True, dynamic=True, options=_INDUCTOR_OPTIONS)
+    It takes and returns records of tensors. It may branch on anything but a tensor's values and
+    length: it is compiled once for each layout of its arguments.
+    """
+    programs: dict[Hashable, Callable[[list[Tensor]], Result]] = {}
 
     @functools.wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        # Sizes 0 and 1 would each compile anew.
-        if _compiling.get() and len(tensors_of(args[0])[0]) > 1:
-            return compiled_function()(*args, **kwargs)
+        if _compiling.get():
+            tensors: list[Tensor] = []
+            layout = flatten((args, kwargs), tensors)
+            if len(tensors[0]) > 1:  # sizes 0 and 1 would each compile anew
+                if layout not in programs:
+                    programs[layout] = _compile(function, layout)
+                return programs[layout](tensors)
         return function(*args, **kwargs)
 
     return run
+
+
+def _compile(function: Callable[..., Result], layout: Hashable) -> Callable[[list[Tensor]], Result]:
+    """Dynamo sees one opaque call on flat tensors, since it cannot follow `Vec3`'s operators."""
+    result_layout: Hashable = None
+
+    @torch.compiler.allow_in_graph
+    def flat(*tensors: Tensor) -> list[Tensor]:
+        nonlocal result_layout
+        args, kwargs = unflatten(layout, iter(tensors))
+        results: list[Tensor] = []
+        result_layout = flatten(function(*args, **kwargs), results)
+        return results
+
+    def entry(*tensors: Tensor) -> list[Tensor]:
+        return flat(*tensors)
+
+    # Dynamo files what it compiles under the code object, which closures would share.
+    entry.__code__ = entry.__code__.replace(co_name=function.__name__)
+    program = torch.compile(entry, fullgraph=True, dynamic=True, options=_INDUCTOR_OPTIONS)
+
+    def call(tensors: list[Tensor]) -> Result:
+        results = program(*tensors)
+        return unflatten(result_layout, iter(results))
+
+    return call
+
+
+def is_compiling() -> bool:
+    """Whether this code runs inside `compiled()`."""
+    return _compiling.get()
 
 
 @contextmanager
@@ -47,16 +85,12 @@ def compiled(enabled: bool = True) -> Iterator[None]:
         yield
         return
     # These imports take seconds, so eager renders do without them.
-    from torch._dynamo import config as dynamo
     from torch._dynamo.exc import BackendCompilerFailed
     from torch.fx.experimental import _config as shapes
 
     token = _compiling.set(True)
     try:
-        with (
-            dynamo.patch(specialize_int=True, specialize_float=True, recompile_limit=64),
-            shapes.patch(use_duck_shape=False),  # sizes that happen to be equal stay apart
-        ):
+        with shapes.patch(use_duck_shape=False):  # sizes that happen to be equal stay apart
             yield
     except BackendCompilerFailed as error:
         cause = str(error).splitlines()[0]

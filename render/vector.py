@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from stillray.render.stage import is_compiling
+
 TINY = 1e-30
 """A floor for divisors and roots that keeps values and gradients inside float32."""
 
@@ -64,7 +66,7 @@ class Vec3:
     @staticmethod
     def of(vectors: Tensor) -> Vec3:
         """From `[N, 3]`."""
-        return Vec3(*columns(vectors))
+        return Vec3(*vectors.T.contiguous())
 
     @staticmethod
     def full(like: Tensor, value: float) -> Vec3:
@@ -128,23 +130,20 @@ def tangents(normal: Vec3) -> tuple[Vec3, Vec3]:
     )
 
 
-def columns(table: Tensor) -> tuple[Tensor, ...]:
-    """The K contiguous columns `[N]` of `[N, K]`."""
-    return table.T.contiguous().unbind()
-
-
 _SMALL_TABLE = 1 << 16
 
 
 def gather(table: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
-    """Rows `[N]` of a table `[R, K]`, as K columns `[N]`. Every look-up of a stage goes through here.
+    """Rows `[N]` of a table `[R, K]`, as K columns `[N]`.
 
     Its backward pass is reproducible on the CPU. In a small table a row collects so many terms that
     float32 would lose some, so they are summed in float64.
     """
+    if is_compiling():  # separate loads fuse into their users; a transposed copy would not
+        return tuple(column.index_select(0, rows) for column in table.unbind(1))
     if table.requires_grad and torch.is_grad_enabled() and table.numel() <= _SMALL_TABLE:
-        return columns(table.double().index_select(0, rows).float())
-    return columns(table.index_select(0, rows))
+        return table.double().index_select(0, rows).float().T.contiguous().unbind()
+    return table.index_select(0, rows).T.contiguous().unbind()
 
 
 def pad_rows(table: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from stillray.errors import warn
 
 # Path segments whose eager tracing costs as much more as compiling does.
-_BREAK_EVEN = {"cpu": 300e6, "cuda": 20e9}
+_BREAK_EVEN = {"cpu": 200e6, "cuda": 8e9}
 _traced: Counter[str] = Counter()
 
 

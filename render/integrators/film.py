@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from stillray.render.frame import Frame
+from stillray.render.frame import LEAST_ALBEDO, Frame
 from stillray.render.integrators.guides import Guides
 from stillray.render.integrators.paths import Light
 from stillray.render.integrators.view import project, to_camera
@@ -13,8 +13,6 @@ from stillray.render.rays.query import Rays
 from stillray.render.records import tensors_of
 from stillray.render.scene.camera import Camera
 from stillray.render.shading.surface import Surface
-
-LEAST_ALBEDO = 1e-3
 
 _MEANS = {
     **dict.fromkeys(["emission", "albedo", "specular_albedo", "normal", "diffuse", "specular"], 3),
@@ -37,7 +35,7 @@ def expose(
     guides: Guides,
     light: Light,
 ) -> Tensor:
-    """`[PLANES, P]`, a wavefront's part of the means over `spp` samples and of the first sample."""
+    """A wavefront's part of the planes of means over `spp` samples, then any first sample's."""
     values = vars(guides) | vars(light) | vars(light.radiance)
     values["diffuse_share"] = (light.diffuse_distance > 0).float()
     values["specular_share"] = (light.specular_distance > 0).float()
@@ -45,7 +43,7 @@ def expose(
     means = planes.view(len(planes), wavefront.samples, -1).sum(dim=1) / spp
     pixels = means.shape[1]
     if not wavefront.has_first_sample:
-        return torch.cat([means, means.new_zeros(PLANES - len(means), pixels)])
+        return means
 
     triangle = guides.triangle[:pixels]
     values["direction"], values["first_distance"] = rays.direction, first.distance

@@ -44,7 +44,7 @@ class Guides:
 
 @dataclass(eq=False)
 class Window:
-    """K clear surfaces: the rays that go on, their tint, and the reflectance that they leave out."""
+    """K clear surfaces: the rays that go on, their tint, and the reflectance left out."""
 
     view: Vec3
     rays: Rays
@@ -79,10 +79,7 @@ def find_guides(
             )
             if passed == bounces:  # its light has no bounce left to reach the camera
                 beyond = replace(beyond, emission=Vec3.full(beyond.distance, 0.0))
-            unfolded = _unfold(rows, guides, window, beyond)
-            guides = map_tensors(
-                lambda all_, some: all_.index_copy(0, rows, some), guides, unfolded
-            )
+            guides = _unfold(rows, guides, window, beyond)
     return guides
 
 
@@ -127,14 +124,14 @@ def _look_through(
 
 @stage
 def _unfold(rows: Tensor, guides: Guides, window: Window, beyond: Guides) -> Guides:
-    """The guides from `beyond` clear surfaces, as the rays that met those see them."""
+    """`guides`, with what lies `beyond` the clear surfaces in `rows` put in their place."""
     own, found = take_rows(guides, rows), beyond.triangle >= 0
     ahead = window.rays.direction * beyond.distance
     # The image of a point moves with the point, and with the mirror.
     image = mirror(ahead + beyond.displacement - own.displacement, window.previous_normal)
     moved = own.displacement + (image - mirror(ahead, window.normal))
     normal = select(window.reflects, mirror(beyond.normal, window.normal), beyond.normal)
-    return Guides(
+    unfolded = Guides(
         emission=own.emission + window.tint * beyond.emission,
         albedo=window.tint * beyond.albedo,
         specular_albedo=window.tint * beyond.specular_albedo + window.reflectance,
@@ -144,6 +141,7 @@ def _unfold(rows: Tensor, guides: Guides, window: Window, beyond: Guides) -> Gui
         displacement=select(found, select(window.reflects, moved, beyond.displacement), 0.0),
         triangle=beyond.triangle,
     )
+    return map_tensors(lambda all_, some: all_.index_copy(0, rows, some), guides, unfolded)
 
 
 def _last_frame(world: World, surface: Surface, rays: Rays) -> tuple[Vec3, Vec3]:

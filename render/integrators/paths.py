@@ -89,30 +89,40 @@ def trace_paths(
     """Follow paths that have reached `surface`, from bounce `first` on."""
     light = _no_light(paths.seen)
     for bounce in range(first, settings.bounces):
-        slots = torch.arange(_SLOTS_A_BOUNCE, dtype=torch.int32, device=paths.seen.device)
-        numbers = _draw(
-            stream, slots + (PIXEL_SLOT + 1 + bounce * _SLOTS_A_BOUNCE), settings.sampler
-        )
-        least_survival = numbers.new_full(
-            (), 1 if bounce < settings.roulette_after else _LEAST_SURVIVAL
-        )
-
-        paths, event = _scatter(paths, world, surface, texels, numbers, least_survival)
+        numbers = _draw(stream, stream.sample.new_full((), bounce), settings.sampler)
+        gamble = paths.seen.new_full((), bounce >= settings.roulette_after)
+        paths, event = _scatter(paths, world, surface, texels, numbers, gamble)
         surface = world.find_surface(paths.rays, paths.cone)
         light = _collect(light, world, paths, event, surface, world.transmittance(event.shadow))
         if bounce + 1 == settings.bounces:
             break
 
-        alive = (surface.triangle >= 0).nonzero()[:, 0]
-        if len(alive) == 0:
-            break
-        if len(alive) < _COMPACT_BELOW * len(paths.seen):
-            paths, stream, surface = _take(alive, (paths, stream, surface))
-            texels = world.read_textures(surface, paths.seen)
-            rest = trace_paths(world, settings, paths, stream, surface, texels, bounce + 1)
-            return map_tensors(lambda all_, some: all_.index_add(0, alive, some), light, rest)  # noqa: B023
+        # Counting the living makes a GPU wait, which pays only once roulette thins them.
+        if surface.triangle.is_cpu or bounce >= settings.roulette_after:
+            rows = (surface.triangle >= 0).nonzero()[:, 0]
+            if len(rows) < _COMPACT_BELOW * len(paths.seen):
+                return _go_on_with(rows, light, world, settings, paths, stream, surface, bounce + 1)
         texels = world.read_textures(surface, paths.seen)
     return light
+
+
+def _go_on_with(
+    rows: Tensor,
+    light: Light,
+    world: World,
+    settings: PathSettings,
+    paths: Paths,
+    stream: Stream,
+    surface: Surface,
+    bounce: int,
+) -> Light:
+    """`light`, plus what the paths in `rows` gather as a smaller wavefront."""
+    if len(rows) == 0:
+        return light
+    paths, stream, surface = _take(rows, (paths, stream, surface))
+    texels = world.read_textures(surface, paths.seen)
+    rest = trace_paths(world, settings, paths, stream, surface, texels, bounce)
+    return map_tensors(lambda all_, some: all_.index_add(0, rows, some), light, rest)
 
 
 def start_paths(rays: Rays, cone: Cone) -> Paths:
@@ -127,9 +137,10 @@ def _no_light(like: Tensor) -> Light:
 
 
 @stage
-def _draw(stream: Stream, slots: Tensor, sampler: str) -> Tensor:
-    """`[2, K, N]`, the random numbers of K slots."""
-    return torch.stack(SAMPLERS[sampler](stream, slots[:, None]))
+def _draw(stream: Stream, bounce: Tensor, sampler: str) -> tuple[Tensor, Tensor]:
+    """The first and the second random numbers of a bounce's slots, `[4, N]` each."""
+    slots = torch.arange(_SLOTS_A_BOUNCE, dtype=torch.int32, device=bounce.device)
+    return SAMPLERS[sampler](stream, (PIXEL_SLOT + 1 + bounce * _SLOTS_A_BOUNCE + slots)[:, None])
 
 
 @stage
@@ -143,46 +154,35 @@ def _scatter(
     world: World,
     surface: Surface,
     texels: Texels,
-    numbers: Tensor,
-    least_survival: Tensor,
+    numbers: tuple[Tensor, Tensor],
+    gamble: Tensor,
 ) -> tuple[Paths, Bounce]:
-    """Sample a light and the BSDF at each hit, and play Russian roulette."""
-    (light_u, bsdf_u, kind, lobe), (light_v, bsdf_v, pick, roulette) = [
-        half.unbind() for half in numbers.unbind()
-    ]
-    bsdf, found = (
-        bsdf_at(world.materials, surface, texels, -paths.rays.direction),
-        surface.triangle >= 0,
-    )
+    """Sample a light and the BSDF at each hit, and play Russian roulette if `gamble`."""
+    light_u, bsdf_u, kind, lobe = numbers[0].unbind()
+    light_v, bsdf_v, pick, roulette = numbers[1].unbind()
+    bsdf = bsdf_at(world.materials, surface, texels, -paths.rays.direction)
+    found = surface.triangle >= 0
 
     light = world.lights.sample(surface, kind, pick, light_u, light_v)
     response = bsdf.evaluate(light.direction)
     lit = found & (light.density > 0) & (response.density > 0)
-    incoming = light.weight * world.lights.light_weight(light.density, response.density).where(
-        lit, 0.0
-    )
+    share = world.lights.light_weight(light.density, response.density)
+    incoming = light.weight * share.where(lit, 0.0)
     direct = _carry(paths, response.diffuse * incoming, response.specular * incoming)
     shadow = surface.spawn(light.direction, light.reach.where(lit, 0.0))
 
     sample = bsdf.sample(lobe, bsdf_u, bsdf_v)
     kept = _carry(paths, sample.diffuse, sample.specular)
-    survival = (
-        (kept.diffuse + kept.specular).largest().detach().maximum(least_survival).clamp(max=1)
-    )
+    brightest = (kept.diffuse + kept.specular).largest().detach()
+    survival = brightest.clamp(_LEAST_SURVIVAL, 1).where(gamble, 1.0)
     alive = found & sample.valid & (roulette < survival)
     boost = alive / survival
     rays, cone = surface.bounce(sample.direction, alive, paths.cone, sample.blur)
 
     seen = paths.seen & bsdf.clear & sample.onward
     left = paths.seen & ~bsdf.clear & alive
-    event = Bounce(
-        shadow,
-        direct,
-        sample.density,
-        pick.clone(),
-        left & sample.diffusely,
-        left & ~sample.diffusely,
-    )
+    by_lobe = left & sample.diffusely, left & ~sample.diffusely
+    event = Bounce(shadow, direct, sample.density, pick, *by_lobe)
     return Paths(rays, cone, Lobes(kept.diffuse * boost, kept.specular * boost), seen), event
 
 

@@ -20,7 +20,7 @@ class Job(Generic[Inputs]):
     Attributes:
         inputs: a record of all the tensors that the parts depend on.
         forward: the image, from the inputs.
-        parts: from the inputs, each part in turn: its columns of the image and its `[C, P]` values.
+        parts: from the inputs, each part in turn: its columns, and its values for the first rows.
     """
 
     inputs: Inputs
@@ -49,7 +49,7 @@ class _Replay(torch.autograd.Function):
         with torch.enable_grad():
             for columns, values in ctx.parts(with_tensors(ctx.inputs, tensors)):
                 if values.requires_grad:
-                    values.backward(upstream[:, columns])
+                    values.backward(upstream[: len(values), columns])
         gradients = [
             t.grad if t.grad is not None or not t.requires_grad else torch.zeros_like(t)
             for t in tensors

@@ -142,7 +142,7 @@ class PathTracer:
             )
             with compiled(use_compiler):
                 for columns, part in self._parts(*inputs, film, seeds, samples, "", capacity):
-                    planes[:, columns] += part
+                    planes[: len(part), columns].add_(part)
             return planes
 
         def parts(inputs: tuple[World, Tensor]) -> Iterator[tuple[slice, Tensor]]:

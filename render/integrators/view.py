@@ -29,7 +29,7 @@ class Pixels:
 
 
 def view_table(camera: Camera, jitter: Tensor | None, width: int, height: int) -> Tensor:
-    """`[B, 19]`: the camera's axes and place, its intrinsics, the jitter, and 1 if there is none."""
+    """`[B, 19]`: axes, place, intrinsics, the jitter, and 1 if there is none."""
     offset = camera.shift.new_zeros(len(camera), 2) if jitter is None else jitter
     free = torch.full_like(offset[:, :1], jitter is None)
     pose = camera.to_world[:, :3].mT.flatten(1)

@@ -47,8 +47,8 @@ def wavefronts(film: Film, keys: Tensor, samples: range, capacity: int) -> Itera
         places = [view.int(), x.int(), y.int(), pixel_key(keys[view], (y * film.width + x).int())]
         for part in _even_parts(samples, max(capacity // len(columns), 1)):
             view, x, y, key = (place.repeat(len(part)) for place in places)
-            sample = torch.arange(part.start, part.stop, dtype=torch.int32, device=keys.device)
-            pixels = Pixels(view, x, y, Stream(key, sample.repeat_interleave(len(columns))))
+            row = torch.arange(len(key), dtype=torch.int32, device=keys.device)
+            pixels = Pixels(view, x, y, Stream(key, row // len(columns) + part.start))
             yield Wavefront(
                 pixels, slice(columns.start, columns.stop), len(part), part[0] == samples[0]
             )

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_finite
-from stillray.render.rays.groups import scene_accelerator
+from stillray.render.rays.groups import resolve_backend, scene_accelerator
 from stillray.render.rays.query import Accelerator, Rays
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.lights.light_set import LightSet
 from stillray.render.shading.material_table import SCATTERING_SLOTS, MaterialTable, Texels
-from stillray.render.shading.mipmaps import read_filtered
+from stillray.render.shading.mipmaps import read_filtered, read_filtered_cuda
 from stillray.render.shading.surface import Cone, Geometry, Surface, surface_at
 from stillray.render.vector import pad_rows
 
@@ -27,10 +27,11 @@ class World:
         previous: the geometry a frame ago, if that is another scene's.
         object_ids: `[F]`, as the scene's.
         diagonal: `[]`, of the box around the scene, in metres.
-        anisotropy: the most texture taps at a surface that the camera sees.
+        anisotropy: `[]`, the most texture taps at a surface that the camera sees.
         footprint_scale: `[]`, the factor on ray cones' footprints; 0 reads textures at full size.
     """
 
+    backend: str
     accelerator: Accelerator
     geometry: Geometry
     previous: Geometry | None
@@ -38,7 +39,7 @@ class World:
     lights: LightSet
     object_ids: Tensor
     diagonal: Tensor
-    anisotropy: int
+    anisotropy: Tensor
     footprint_scale: Tensor
 
     @staticmethod
@@ -56,6 +57,7 @@ class World:
         low, high = geometry.vertices.detach()[:, :3].aminmax(dim=0)
         diagonal = (high - low).norm()
         return World(
+            backend=resolve_backend(backend, scene.device),
             accelerator=scene_accelerator(scene, backend),
             geometry=geometry,
             previous=_previous_geometry(scene, previous),
@@ -63,7 +65,7 @@ class World:
             lights=LightSet.of(scene, geometry, materials, diagonal / 2, strategy),
             object_ids=pad_rows(scene.object_ids),
             diagonal=diagonal,
-            anisotropy=anisotropy,
+            anisotropy=geometry.faces.new_full((), anisotropy),
             footprint_scale=diagonal.new_full((), footprint_scale),
         )
 
@@ -78,13 +80,15 @@ class World:
     def read_textures(
         self, surface: Surface, seen: Tensor, slots: tuple[str, ...] = SCATTERING_SLOTS
     ) -> Texels:
-        """The slots that the scene uses: anisotropic where the camera has `seen`, else trilinear."""
+        """The slots that the scene uses: anisotropic where `seen`, else trilinear."""
         atlas, textures = self.materials.atlas, self.materials.textures
         if atlas is None or surface.footprint is None:
             return {}
-        most_taps = seen.int() * (self.anisotropy - 1) + 1
+        most_taps = torch.where(seen, self.anisotropy, 1)
+        twin = self.backend == "cuda" and not torch.is_grad_enabled()
+        read = read_filtered_cuda if twin else read_filtered
         return {
-            slot: read_filtered(
+            slot: read(
                 atlas,
                 torch.where(
                     surface.triangle >= 0, textures[slot].index_select(0, surface.material), -1

@@ -1,4 +1,8 @@
-"""A four-wide bounding volume hierarchy, built by tensor code on the triangles' own device."""
+"""A four-wide bounding volume hierarchy, built by tensor code on the triangles' own device.
+
+A box is `[..., 6]`: its low corner, then its high corner negated. The union of boxes is then their
+minimum, and the empty box is all infinity.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from stillray.render.rays.boxes import box_size, half_area, split_triangles
+from stillray.render.shading.triangles import ROUNDING
 
 WIDTH = 4
 _MOST_BINS = 32
@@ -34,15 +38,17 @@ class Bvh:
 
 def build_bvh(corners: Tensor, ids: Tensor) -> Bvh:
     """The tree over one or more triangles `[F, 3, 3]`, known to the scene by `ids` `[F]`."""
-    boxes, owner = split_triangles(corners)
-    if len(boxes) == 1:  # the root needs two children
-        boxes, owner = boxes.repeat(2, 1), owner.repeat(2)
+    if len(corners) == 1:  # the root needs two children
+        corners, ids = corners.repeat(2, 1, 1), ids.repeat(2)
+    # Rounding in the triangle test must not carry a hit outside its box.
+    slack = ROUNDING * corners.abs().amax(dim=(1, 2))
+    boxes = torch.cat([corners, -corners], dim=2).amin(dim=1) - slack[:, None]
     pairs, inner_boxes = _binary_tree(boxes)
     all_boxes = torch.cat([inner_boxes, boxes])
-    slots, stack_size = _widen(pairs, half_area(all_boxes))
+    slots, stack_size = _widen(pairs, _half_area(all_boxes))
 
     inner = (slots >= 0) & (slots < len(pairs))
-    leaves = ~owner[(slots - len(pairs)).clamp(min=0)]
+    leaves = ~(slots - len(pairs)).clamp(min=0)
     children = inner.flatten().cumsum(0).view_as(slots).where(inner, leaves)
     child_boxes = all_boxes[slots].where(slots[..., None] >= 0, torch.inf)
     triangles = pad(corners, (0, 1)).view(torch.int32).flatten(1)
@@ -73,13 +79,13 @@ def _binary_tree(boxes: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _choose_sides(boxes: Tensor, node: Tensor, sizes: Tensor) -> Tensor:
-    """0 or 1 for each box: its side of its node's best plane by the binned surface area heuristic."""
+    """Each box's side, 0 or 1, of its node's best plane by the surface area heuristic."""
     nodes, device = len(sizes), boxes.device
     bins = min(2 * len(boxes) // nodes, _MOST_BINS)
     centers = boxes[:, :3] - boxes[:, 3:]
     spread = _union(torch.cat([centers, -centers], dim=1), node, nodes)[node]
     bin_of = (
-        ((centers - spread[:, :3]) / box_size(spread).clamp(min=1e-30) * bins)
+        ((centers - spread[:, :3]) / _size(spread).clamp(min=1e-30) * bins)
         .long()
         .clamp(max=bins - 1)
     )
@@ -90,8 +96,8 @@ def _choose_sides(boxes: Tensor, node: Tensor, sizes: Tensor) -> Tensor:
     )
     below = cell.bincount(minlength=bins * nodes * 3).view(bins, nodes, 3).cumsum(0)[:-1]
     above = sizes[:, None] - below
-    cost = half_area(binned.cummin(0).values)[:-1] * below
-    cost += half_area(binned.flip(0).cummin(0).values).flip(0)[1:] * above
+    cost = _half_area(binned.cummin(0).values)[:-1] * below
+    cost += _half_area(binned.flip(0).cummin(0).values).flip(0)[1:] * above
     cost, best = (
         cost.where((below > 0) & (above > 0), torch.inf).transpose(0, 1).flatten(1).min(dim=1)
     )
@@ -99,6 +105,16 @@ def _choose_sides(boxes: Tensor, node: Tensor, sizes: Tensor) -> Tensor:
     # Boxes with one centre have no plane between them.
     by_turns = torch.arange(len(boxes), device=device) % 2
     return by_plane.long().where(cost.isfinite()[node], by_turns)
+
+
+def _size(boxes: Tensor) -> Tensor:
+    return (-boxes[..., 3:] - boxes[..., :3]).clamp(min=0)
+
+
+def _half_area(boxes: Tensor) -> Tensor:
+    """Half the surface area, to which the chance that a ray enters the box is proportional."""
+    x, y, z = _size(boxes).unbind(-1)
+    return x * y + y * z + z * x
 
 
 def _union(boxes: Tensor, group: Tensor, groups: int) -> Tensor:
@@ -111,8 +127,7 @@ def _widen(pairs: Tensor, areas: Tensor) -> tuple[Tensor, int]:
 
     A node opens its largest child until it is full. Nodes come in the order of their slots.
     """
-    roots, waiting = pairs.new_zeros(1), pairs.new_zeros(1)
-    levels, stack_size = [], 1
+    roots, levels = pairs.new_zeros(1), []
     while len(roots):
         slots = pad(pairs[roots], (0, WIDTH - 2), value=-1)
         for spare in range(2, WIDTH):
@@ -121,18 +136,15 @@ def _widen(pairs: Tensor, areas: Tensor) -> tuple[Tensor, int]:
             rows = inner.any(dim=1).nonzero()[:, 0]
             slots[rows, largest[rows]], slots[rows, spare] = pairs[slots[rows, largest[rows]]].T
         levels.append(slots)
-        inner = (slots >= 0) & (slots < len(pairs))
-        waiting = waiting + WIDTH - 1
-        stack_size = max(stack_size, int(waiting.max()))
-        roots, waiting = slots[inner], waiting[:, None].expand_as(slots)[inner]
-    return torch.cat(levels), stack_size
+        roots = slots[(slots >= 0) & (slots < len(pairs))]
+    return torch.cat(levels), len(levels) * (WIDTH - 1)
 
 
 def _quantize(boxes: Tensor) -> Tensor:
     """The first 12 words of each node, from its children's boxes `[nodes, 4, 6]`."""
     whole = boxes.amin(dim=1)
     # A cell is no finer than float32, or the origin could not step back from the boxes.
-    cell = (box_size(whole) / 252).maximum(whole[:, :3].abs() * 2.0**-22).clamp(min=1e-20)
+    cell = (_size(whole) / 252).maximum(whole[:, :3].abs() * 2.0**-22).clamp(min=1e-20)
     origin = whole[:, :3] - cell
     low = ((boxes[..., :3] - origin[:, None]) / cell[:, None] - _CELL_SLACK).floor()
     high = ((-boxes[..., 3:] - origin[:, None]) / cell[:, None] + _CELL_SLACK).ceil()

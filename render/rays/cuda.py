@@ -19,11 +19,9 @@ class CudaAccelerator:
     def __init__(self, corners: Tensor, ids: Tensor, cutouts: Cutouts | None = None) -> None:
         bvh = build_bvh(corners, ids)
         # The kernel never reads the five cutout tables unless there are cutouts.
-        tables = [bvh.nodes, bvh.triangles, *(cutouts.tables() if cutouts else [ids] * 5)]
-        self._tables = [table.contiguous() for table in tables]
+        self._tables = [bvh.nodes, bvh.triangles, *(cutouts.tables() if cutouts else [ids] * 5)]
         self._kernel = Kernel(
-            "stillray.render.rays",
-            "traverse",
+            "rays/traverse.cu",
             corners.device,
             STACK_SIZE=-(-bvh.stack_size // 64) * 64,  # rounded up, so that scenes share a kernel
             BLOCK=_BLOCK,
@@ -42,7 +40,7 @@ class CudaAccelerator:
         count, device = len(rays.reach), rays.reach.device
         triangle = torch.empty(count, dtype=torch.int32, device=device)
         distance, next_ray = torch.empty(count, device=device), triangle.new_zeros(1)
-        inputs = self._tables + [tensor.contiguous() for tensor in tensors_of(rays)]
+        inputs = self._tables + tensors_of(rays)
         blocks = min(count // _BLOCK + 1, self._most_blocks)
         self._kernel(blocks, _BLOCK, *inputs, triangle, distance, next_ray, count, int(stop_at_any))
         return Hits(triangle, distance)

@@ -42,7 +42,7 @@ class Groups:
 
 def scene_accelerator(scene: Scene, backend: str = "auto") -> Groups:
     """Still and moving triangles apart, and masked ones too unless the back end tests alpha."""
-    backend = _resolve(backend, scene.device)
+    backend = resolve_backend(backend, scene.device)
     cutouts = Cutouts.of(scene)
     vertices, faces = scene.vertices.detach().float(), scene.faces
     moves = torch.zeros(len(vertices), dtype=torch.bool, device=scene.device)
@@ -86,7 +86,8 @@ def _build(
     return ThroughHoles(solid, cutouts, vertices[faces[cutouts.row_of_triangle >= 0]])
 
 
-def _resolve(backend: str, device: torch.device) -> str:
+def resolve_backend(backend: str, device: torch.device) -> str:
+    """The back end that traces a scene on this device."""
     nvidia = device.type == "cuda" and torch.version.cuda is not None
     native = "embree" if device.type == "cpu" else "cuda" if nvidia else "tensor"
     if backend not in ("auto", "tensor", native):

@@ -1,17 +1,13 @@
 // Traversal of the tree that bvh.py describes. reference.py is its twin in tensor code, and
 // cutouts.py that of the alpha test. The compiler is given STACK_SIZE, BLOCK and CUTOUTS.
 
+#include "shading/atlas.cuh"
+
 constexpr int DONE = 0x7fffffff;
 constexpr unsigned WARP = 0xffffffffu;
-#ifndef REFILL_AT
-#define REFILL_AT 8   // idle lanes at which a warp fetches new rays
-#endif
-#ifndef TEST_AT
-#define TEST_AT 8     // lanes that wait at a leaf before the warp tests triangles
-#endif
-#ifndef FAST_STACK
-#define FAST_STACK 12 // entries of each stack that lie in shared memory
-#endif
+constexpr int REFILL_AT = 8;    // idle lanes at which a warp fetches new rays
+constexpr int TEST_AT = 6;      // lanes that wait at a leaf before the warp tests triangles
+constexpr int FAST_STACK = 8;   // entries of each stack that lie in shared memory
 
 struct Cutouts {
     const int* row_of_triangle;  // -1 for an opaque one
@@ -124,15 +120,9 @@ __device__ bool is_hole(const Cutouts& cutouts, int triangle, float3 weights) {
     int4 image = cutouts.images[cutouts.image_of_row[row]];
     float u = weights.x * uv[0] + weights.y * uv[2] + weights.z * uv[4];
     float v = weights.x * uv[1] + weights.y * uv[3] + weights.z * uv[5];
-    float x = (u - floorf(u)) * image.y - 0.5f, y = (v - floorf(v)) * image.z - 0.5f;
-    float across = x - floorf(x), down = y - floorf(y);
-    int left = ((int)floorf(x) + image.y) % image.y, right = (left + 1) % image.y;
-    int top = ((int)floorf(y) + image.z) % image.z, bottom = (top + 1) % image.z;
-    const float* upper = cutouts.alpha + image.x + top * image.y;
-    const float* lower = cutouts.alpha + image.x + bottom * image.y;
-    float above = upper[left] + across * (upper[right] - upper[left]);
-    float below = lower[left] + across * (lower[right] - lower[left]);
-    return above + down * (below - above) < uv[6];
+    Bilinear at(image, u, v);
+    auto read = [&](int k) { return cutouts.alpha[at.texel[k]]; };
+    return at.blend(read(0), read(1), read(2), read(3)) < uv[6];
 }
 
 // Shortens the ray and returns the triangle's id if the ray meets it, else -1.

@@ -44,7 +44,7 @@ def independent(stream: Stream, slot: Tensor | int) -> tuple[Tensor, Tensor]:
 
 
 def sobol(stream: Stream, slot: Tensor | int) -> tuple[Tensor, Tensor]:
-    """Sobol's first two dimensions, Owen-scrambled, in an order of each slot's own (Burley 2020)."""
+    """Sobol's first two dimensions, Owen-scrambled and shuffled for each slot (Burley 2020)."""
     key = _slot_key(stream, slot)
     index = _reverse(_scramble(_reverse(stream.sample), key))
     key = _hash(key + 1)

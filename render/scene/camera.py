@@ -141,12 +141,12 @@ def crop_camera(camera: Camera, window: tuple[int, int, int, int], size: tuple[i
 
 
 def frame_points(points: Tensor, fov_y: float = 40.0) -> Camera:
-    """A camera that shows all of `points` `[V, 3]`, from the front (+Z) and a little above."""
+    """A camera that shows all of `points` `[V, 3]`, from +Z and a little up and to the right."""
     points = points.detach() if len(points) else points.new_zeros(1, 3)
     low, high = points.aminmax(dim=0)
     middle, radius = (low + high) / 2, float((high - low).norm()) / 2 or 1.0
     distance = radius / float(torch.tensor(fov_y / 2).deg2rad().sin())
-    away = normalize(points.new_tensor([0.2, 0.2, 1.0]), dim=0)
+    away = normalize(points.new_tensor([0.35, 0.25, 1.0]), dim=0)
     return Camera.look_at(middle + away * distance, middle, fov_y=fov_y)
 
 

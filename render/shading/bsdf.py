@@ -136,7 +136,7 @@ class Bsdf:
         return Spike(weight, direction, select(reflects, first.tint, last.tint)), reflects
 
     def _onward_masks(self) -> list[Tensor]:
-        """For each spike, where it is the onward one: refraction wherever any light is refracted."""
+        """Where each spike is the onward one: refraction, wherever any light is refracted."""
         if len(self.spikes) < 2:
             return [torch.ones_like(self.clear)]
         refracts = self.spikes[1].tint.largest() > 0

@@ -23,7 +23,7 @@ _TABLE_SAMPLES = 2048
 def reflection(
     normal: Vec3, view: Vec3, light: Vec3, alpha: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The BRDF times the cosine without Fresnel, `sample_reflection`'s density, and Schlick's term."""
+    """The BRDF times the cosine, Fresnel left out; the sampling density; Schlick's term."""
     half = normalize(view + light)
     cos_view, cos_light = dot(normal, view).clamp(min=1e-6), dot(normal, light)
     above, cos_light = cos_light > 0, cos_light.clamp(min=0)
@@ -59,7 +59,7 @@ def schlick(cosine: Tensor) -> Tensor:
 
 
 def fresnel(cosine: Tensor, ratio: Tensor) -> tuple[Tensor, Tensor]:
-    """A dielectric's reflectance and the refracted cosine. `ratio` is the far index over the near."""
+    """A dielectric's reflectance and refracted cosine. `ratio` is the far index over the near."""
     square = 1 - (1 - cosine * cosine) / (ratio * ratio)
     refracted = square.clamp(min=1e-12).sqrt()
     across = (cosine - ratio * refracted) / (cosine + ratio * refracted)

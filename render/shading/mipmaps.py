@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from stillray.render.kernels import Kernel
+from stillray.render.records import tensors_of
 from stillray.render.scene.textures import Encoded, color_channels
 from stillray.render.shading.atlas import Atlas, pack_bytes, pack_images
 from stillray.render.stage import stage
@@ -97,6 +99,23 @@ def read_filtered(
     owner = torch.repeat_interleave(taps.count)
     shares = _read_taps(owner, atlas, taps, taps.count.cumsum(0, dtype=torch.int32))
     return Vec3(*[(texture < 0).float().index_add_(0, owner, share) for share in shares])
+
+
+def read_filtered_cuda(
+    atlas: Atlas, texture: Tensor, footprint: Footprint, scale: Tensor, most_taps: Tensor
+) -> Vec3:
+    """`read_filtered` as one kernel, without gradients."""
+    in_bytes = atlas.byte_values is not None
+    kernel = Kernel("shading/filter_texture.cu", texture.device, LEVELS=LEVELS, BYTES=int(in_bytes))
+    tables = (
+        atlas.texels,
+        atlas.images,
+        atlas.texels if atlas.byte_values is None else atlas.byte_values,
+    )
+    rgb = [torch.empty_like(texture, dtype=torch.float32) for _ in range(3)]
+    inputs = texture, *tensors_of(footprint), scale, most_taps
+    kernel(len(texture) // 256 + 1, 256, *tables, *inputs, *rgb, len(texture))
+    return Vec3(*rgb)
 
 
 @stage

@@ -34,7 +34,7 @@ class LightSample:
 
 @dataclass(eq=False)
 class Arrival:
-    """The radiance that N rays run into, and the density with which `sample` would have drawn it."""
+    """The radiance that N rays run into, and `sample`'s density in their directions."""
 
     radiance: Vec3
     density: Tensor
@@ -55,7 +55,7 @@ class Source(Protocol):
 
 
 def sampling_power(colors: Tensor) -> Tensor:
-    """`[K]` from RGB `[K, 3]`. Zeros that want a gradient are raised, or they would never get one."""
+    """`[K]` from RGB `[K, 3]`. Zeros that want a gradient are raised, so that they get one."""
     power = colors.detach().clamp(min=0).mean(dim=1)
     if colors.requires_grad:
         power = power.maximum(power.mean() * LEAST_POWER).clamp(min=1e-6)

@@ -1,0 +1,211 @@
+"""A Stillray scene as a Mitsuba scene: the same triangles, textures and lights, and like materials.
+
+| Ours | Mitsuba's |
+|---|---|
+| Lambertian | `diffuse` |
+| opaque non-metal | `roughplastic` with GGX, or `plastic` |
+| metal | `roughconductor` with GGX, or `conductor`, without Fresnel |
+| part metal, or textured roughness | `principled` |
+| glass | `dielectric` or `thindielectric` |
+| alpha mask | `mask`, whose holes count as bounces and stop shadow rays |
+"""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stillray.errors import BackendError, warn
+from stillray.render import Camera, Scene
+from stillray.render.scene.textures import color_channels
+from stillray.render.shading.microfacet import SMOOTH_ROUGHNESS
+
+Plugin = dict[str, Any]
+
+
+def start_mitsuba(variant: str) -> ModuleType:
+    """The `mitsuba` module, set to a variant."""
+    try:
+        import mitsuba
+
+        mitsuba.set_variant(variant)
+    except ModuleNotFoundError as error:
+        raise BackendError('Mitsuba is not installed; pip install ".[mitsuba]" adds it') from error
+    except (ImportError, RuntimeError) as error:
+        raise BackendError(f"Mitsuba's {variant} did not start: {error}") from error
+    return mitsuba
+
+
+def to_mitsuba(
+    mi: ModuleType,
+    scene: Scene,
+    camera: Camera,
+    width: int,
+    height: int,
+    bounces: int,
+    roulette_after: int = 3,
+) -> Any:
+    """A loaded Mitsuba scene with the `path` integrator and a box filter. `scene` is on the CPU."""
+    plugins: Plugin = {
+        "type": "scene",
+        "integrator": {"type": "path", "max_depth": bounces + 1, "rr_depth": roulette_after + 1},
+        "sensor": _sensor(mi, camera, width, height),
+    }
+    flat = (scene.normals[scene.faces] == 0).flatten(1).all(dim=1)
+    for material in scene.material_ids.unique().tolist():
+        bsdf = mi.load_dict(_bsdf(mi, scene, material))
+        for smooth in (False, True):
+            faces = scene.faces[(scene.material_ids == material) & (flat != smooth)]
+            if len(faces):
+                plugins[f"mesh {len(plugins)}"] = _mesh(mi, scene, faces, smooth, material, bsdf)
+    plugins |= {f"light {row}": _light(mi, scene, row) for row in range(len(scene.lights))}
+    if scene.environment is not None:
+        turn = mi.ScalarTransform4f().rotate([0, 1, 0], scene.environment_rotation)
+        plugins["sky"] = {
+            "type": "envmap",
+            "bitmap": _bitmap(mi, scene.environment),
+            "to_world": turn,
+        }
+    return mi.load_dict(plugins)
+
+
+def _sensor(mi: ModuleType, camera: Camera, width: int, height: int) -> Plugin:
+    # Mitsuba's camera looks down +Z, with +X to the left.
+    to_world = camera.to_world[0].detach() * torch.tensor([-1.0, 1, -1, 1])
+    axes, _ = np.linalg.qr(to_world[:3, :3].double().numpy())  # it refuses the least scale
+    to_world[:3, :3] = torch.from_numpy(axes * np.sign((axes * to_world[:3, :3].numpy()).sum(0)))
+    return {
+        "type": "perspective",
+        "fov": float(camera.fov_y[0]),
+        "fov_axis": "y",
+        "near_clip": 1e-4,
+        "far_clip": 1e6,
+        "to_world": mi.ScalarTransform4f(to_world.tolist()),
+        "film": {"type": "hdrfilm", "width": width, "height": height, "rfilter": {"type": "box"}},
+    }
+
+
+def _mesh(
+    mi: ModuleType, scene: Scene, faces: Tensor, smooth: bool, material: int, bsdf: Any
+) -> Any:
+    used, faces = faces.unique(return_inverse=True)
+    properties = mi.Properties()
+    properties["bsdf"] = bsdf
+    if scene.materials.emission[material].any():
+        if scene.materials.double_sided[material]:
+            warn(f"in Mitsuba, {scene.materials.names[material]!r} glows from its front alone")
+        radiance = _color(mi, scene, material, "emission")
+        properties["emitter"] = mi.load_dict({"type": "area", "radiance": radiance})
+    mesh = mi.Mesh("mesh", len(used), len(faces), properties, smooth, True)
+    parameters = mi.traverse(mesh)
+    arrays = {
+        "vertex_positions": scene.vertices[used],
+        "vertex_texcoords": scene.uvs[used],
+        "faces": faces.int(),
+    }
+    for key, array in arrays.items():
+        parameters[key] = type(parameters[key])(array.detach().flatten().numpy())
+    parameters.update()
+    if smooth:  # afterwards, since new positions make Mitsuba compute normals of its own
+        normals = scene.normals[used].detach().flatten().numpy()
+        parameters["vertex_normals"] = type(parameters["vertex_normals"])(normals)
+        parameters.update()
+    return mesh
+
+
+def _bsdf(mi: ModuleType, scene: Scene, material: int) -> Plugin:
+    slots, table = scene.materials.textures[material], scene.materials
+    if table.transmission[material] > 0.5:
+        kind = "thindielectric" if table.thin[material] else "dielectric"
+        bsdf = {"type": kind, "int_ior": float(table.ior[material]), "ext_ior": 1.0}
+    else:
+        bsdf = _opaque(mi, scene, material)
+        if "normal" in slots:
+            normals = _texture(mi, scene.textures[slots["normal"]][:3])
+            bsdf = {"type": "normalmap", "normalmap": normals, "bsdf": bsdf}
+        bsdf = {"type": "twosided", "bsdf": bsdf}
+    if "alpha" in slots:
+        solid = scene.textures[slots["alpha"]][-1:] >= table.alpha_cutoff[material]
+        bsdf = {"type": "mask", "opacity": _texture(mi, solid.float()), "bsdf": bsdf}
+    return bsdf
+
+
+def _opaque(mi: ModuleType, scene: Scene, material: int) -> Plugin:
+    slots, table = scene.materials.textures[material], scene.materials
+    color = _color(mi, scene, material, "base_color")
+    values = {
+        key: float(getattr(table, key)[material])
+        for key in ("roughness", "metallic", "specular", "ior")
+    }
+    if values["metallic"] == 0 and values["specular"] == 0:
+        return {"type": "diffuse", "reflectance": color}
+    if 0 < values["metallic"] < 1 or slots.keys() & {"roughness", "metallic"}:
+        bsdf = {"type": "principled", "base_color": color, "specular": values["specular"] / 2}
+        for key, channel in (("roughness", 1), ("metallic", 2)):
+            bsdf[key] = values[key]
+            if key in slots:
+                bsdf[key] = _texture(
+                    mi, _rgb(scene.textures[slots[key]])[channel, None] * values[key]
+                )
+        return bsdf
+    if values["metallic"] == 1:
+        bsdf = {"type": "conductor", "material": "none", "specular_reflectance": color}
+    else:
+        bsdf = {
+            "type": "plastic",
+            "diffuse_reflectance": color,
+            "int_ior": values["ior"],
+            "ext_ior": 1.0,
+        }
+    if values["roughness"] >= SMOOTH_ROUGHNESS:
+        bsdf |= {
+            "type": f"rough{bsdf['type']}",
+            "distribution": "ggx",
+            "alpha": values["roughness"] ** 2,
+        }
+    return bsdf
+
+
+def _light(mi: ModuleType, scene: Scene, row: int) -> Plugin:
+    """Mitsuba's point, spot and sun lights have no size."""
+    lights = scene.lights
+    color = {"type": "rgb", "value": lights.intensity[row].tolist()}
+    position, direction = lights.position[row], lights.direction[row]
+    if lights.is_sun[row]:
+        return {"type": "directional", "direction": direction.tolist(), "irradiance": color}
+    if lights.inner_angle[row] >= 180:
+        return {"type": "point", "position": position.tolist(), "intensity": color}
+    up = torch.eye(3)[direction.abs().argmin()].tolist()
+    return {
+        "type": "spot",
+        "to_world": mi.ScalarTransform4f().look_at(
+            position.tolist(), (position + direction).tolist(), up
+        ),
+        "beam_width": float(lights.inner_angle[row]),
+        "cutoff_angle": float(lights.outer_angle[row]),
+        "intensity": color,
+    }
+
+
+def _color(mi: ModuleType, scene: Scene, material: int, key: str) -> Plugin:
+    factor, name = (
+        getattr(scene.materials, key)[material],
+        scene.materials.textures[material].get(key),
+    )
+    if name is None:
+        return {"type": "rgb", "value": factor.tolist()}
+    return _texture(mi, _rgb(scene.textures[name]) * factor[:, None, None])
+
+
+def _rgb(image: Tensor) -> Tensor:
+    return image[: color_channels(image)].expand(3, -1, -1)
+
+
+def _texture(mi: ModuleType, image: Tensor) -> Plugin:
+    return {"type": "bitmap", "bitmap": _bitmap(mi, image), "raw": True}
+
+
+def _bitmap(mi: ModuleType, image: Tensor) -> Any:
+    return mi.Bitmap(image.detach().permute(1, 2, 0).contiguous().numpy())
