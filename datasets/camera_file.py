@@ -72,7 +72,7 @@ def _read_rows(file: Path) -> list[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:  # spreadsheets pad their rows
             cells.pop()
-        if cells and not cells[0].startswith("#"):
+        if cells and cells[0].split()[:1] != ["#"]:  # "#REF!" is a bad value, not a comment
             numbered.append((line, cells))
     return numbered
 

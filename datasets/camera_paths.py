@@ -24,6 +24,7 @@ _LEG_SECONDS = 1.0  # a move goes out for this long, then back, so no clip outru
 _ORBIT_DEGREES = 12.0
 _DOLLY_SHARE = 0.2  # of the distance to what the camera sees
 _PROBE_PIXELS = 48
+_PROBE_DEGREES = 0.5  # narrow, or a wall that the camera only passes would stop it
 
 Move = Callable[[float], Tensor]
 """From the share of a move made, 0 to 1, to the `[4, 4]` matrix that carries the camera there."""
@@ -89,22 +90,25 @@ def _orbit(scene: Scene, camera: Camera) -> Move:
     looks_vertically = abs(float(forward[1])) > 0.9
     axis = camera.to_world[0, :3, 1] if looks_vertically else torch.tensor([0.0, 1.0, 0.0])
     arc = torch.linalg.cross(axis, eye - pivot) * math.radians(_ORBIT_DEGREES)
-    degrees = _ORBIT_DEGREES * _free_share(scene, eye, arc)
+    degrees = _ORBIT_DEGREES * _free_share(scene, eye, arc, _ORBIT_DEGREES + _PROBE_DEGREES)
     return lambda share: placement(pivot, turn=share * degrees, axis=axis) @ placement(-pivot)
 
 
 def _dolly(scene: Scene, camera: Camera) -> Move:
     wish = camera.forward[0] * _DOLLY_SHARE * _subject_depth(scene, camera)
-    step = wish * _free_share(scene, camera.eye[0], wish)
+    step = wish * _free_share(scene, camera.eye[0], wish, _PROBE_DEGREES)
     return lambda share: placement(step * share)
 
 
-def _free_share(scene: Scene, eye: Tensor, step: Tensor) -> float:
-    """How much of `step` `[3]` goes half way at most to anything; negative if back is freer."""
+def _free_share(scene: Scene, eye: Tensor, step: Tensor, cone: float) -> float:
+    """The share of `step` `[3]` that goes at most half way to anything within `cone` degrees.
+
+    It is negative if there is much more room the other way.
+    """
 
     def share(direction: Tensor) -> float:
         up = torch.eye(3)[direction.abs().argmin()]
-        probe = Camera.look_at((0, 0, 0), normalize(direction, dim=0), up, fov_y=40.0)
+        probe = Camera.look_at((0, 0, 0), normalize(direction, dim=0), up, fov_y=cone)
         depths = _depths(scene, replace(probe, to_world=placement(eye) @ probe.to_world))
         return min(1.0, float(depths.min() / 2 / step.norm())) if len(depths) else 1.0
 

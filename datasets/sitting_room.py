@@ -14,9 +14,11 @@ _LEFT, _RIGHT, _BACK, _FRONT, _CEILING = -2.8, 3.4, -2.4, 4.2, 2.9
 _WINDOWS = ((-1.9, -0.2), (0.2, 1.9))  # each one's span in z, in the left wall
 _SILL, _LINTEL = 0.3, 2.6
 _BALL_RADIUS = 0.17
+# The hills outside, the farthest first: their colour, and their crest's v in the sky's map.
+_RIDGES = (((0.6, 0.62, 0.68), 0.49), ((0.34, 0.43, 0.42), 0.505), ((0.22, 0.3, 0.2), 0.525))
 
 _CREAM, _RUST, _OCHRE = (0.8, 0.74, 0.62), (0.55, 0.12, 0.04), (0.72, 0.38, 0.05)
-_TEAL, _INK = (0.06, 0.19, 0.21), (0.02, 0.04, 0.06)
+_TEAL, _INK = (0.08, 0.2, 0.21), (0.02, 0.04, 0.06)
 
 
 def interior(*, device: str | torch.device = "cpu") -> Scene:
@@ -27,14 +29,14 @@ def interior(*, device: str | torch.device = "cpu") -> Scene:
     materials = _materials()
     ball = sphere((0, 0, 0), _BALL_RADIUS, materials["ball"])
     ball.motion = _roll_ball
-    sun = SunLight(direction=(0.74, -0.36, -0.57), irradiance=(7.0, 5.0, 3.0), angle=2.0)
+    sun = SunLight(direction=(0.72, -0.27, -0.64), irradiance=(7.5, 4.9, 2.5), angle=3.0)
     return Scene.build(
         [*_shell(materials), *_window_wall(materials), *_furnishings(materials), ball],
         lights=[sun],
         textures=_textures(),
         environment=_sky(),
         cameras=[_drift_camera],
-        exposure=1.0,
+        exposure=1.25,
         duration=60.0,
         device=device,
     )
@@ -54,7 +56,9 @@ def _roll_ball(seconds: float) -> Tensor:
 
 
 def _textures() -> dict[str, Tensor]:
+    _, down = patterns.coordinates(32)
     return {
+        "glow": patterns.paint((0.25, 0.12, 0.1), (1, 1, 1), (-(((down - 0.6) * 4) ** 2)).exp()),
         "oak": patterns.planks((0.5, 0.28, 0.12), (0.2, 0.085, 0.03), seed=1),
         "walnut": patterns.wood((0.34, 0.16, 0.065), (0.12, 0.05, 0.02), seed=3),
         "marble": patterns.marble((0.82, 0.8, 0.77), (0.3, 0.3, 0.33), seed=4),
@@ -74,7 +78,7 @@ def _materials() -> dict[str, Material]:
         return Material(base_color=(1, 1, 1), roughness=roughness, textures={"base_color": texture})
 
     materials = {
-        "floor": polished("oak", 0.2),
+        "floor": polished("oak", 0.24),
         "walnut": polished("walnut", 0.45),
         "marble": polished("marble", 0.25),
         "ball": polished("stripes", 0.3),
@@ -86,23 +90,25 @@ def _materials() -> dict[str, Material]:
         "rust": matte(_RUST, "weave"),
         "ochre": matte(_OCHRE, "weave"),
         "steel": matte((0.02, 0.02, 0.022)),
-        "brass": Material(base_color=(0.9, 0.65, 0.3), metallic=1.0, roughness=0.38),
+        "brass": Material(base_color=(0.9, 0.65, 0.3), metallic=1.0, roughness=0.5),
         "glaze": Material(base_color=(0.8, 0.78, 0.72), roughness=0.35),
         "leaf": Material(base_color=(0.07, 0.22, 0.04), roughness=0.5),
-        "shade": Material(base_color=(0, 0, 0), emission=(4.0, 2.2, 0.85), specular=0.0),
-        "daylight": Material(base_color=(0, 0, 0), emission=(1.0, 1.15, 1.4), specular=0.0),
+        "shade": Material(base_color=(0, 0, 0), emission=(6.0, 2.8, 0.9), specular=0.0),
+        "daylight": Material(base_color=(0, 0, 0), emission=(1.0, 1.2, 1.55), specular=0.0),
     }
     for name, material in materials.items():
         material.name = name
-    materials["shade"].double_sided = True
+    materials["shade"].double_sided, materials["shade"].textures = True, {"emission": "glow"}
     return materials
 
 
 def _sky() -> Tensor:
-    """Bright only where the windows face, so that few light samples are spent on the walls."""
-    u, v = patterns.coordinates(64)
-    above = patterns.paint((2.6, 2.7, 2.9), (1.2, 1.9, 3.2), (0.5 - v) * 5)
-    sky = patterns.paint(above, (0.9, 1.0, 0.8), (v - 0.5) * 25)
+    """An evening over hills, only where the windows face, which saves light samples."""
+    u, v = patterns.coordinates(512)
+    sky = patterns.paint((1.2, 0.85, 0.55), (0.36, 0.62, 1.3), (0.49 - v) * 11)
+    for seed, (color, height) in enumerate(_RIDGES):
+        crest = height + 0.005 * patterns.noise(len(u), seed, 9, 9)[0]
+        sky = patterns.paint(sky, color, (v - crest) * len(u))
     return sky * (u > 0.5)
 
 
@@ -155,7 +161,7 @@ def _furnishings(materials: dict[str, Material]) -> list[Mesh]:
         (furniture.sofa(3, linen, walnut), (-0.3, 0, -1.85), 0),
         (furniture.cushion(rust), (-1.08, 0.45, -1.78), 20),
         (furniture.cushion(ochre), (0.48, 0.45, -1.78), -18),
-        (furniture.sofa(1, rust, walnut), (1.45, 0, -0.45), -62),
+        (furniture.sofa(1, rust, walnut), (1.6, 0, -0.95), -58),
         (furniture.framed(1.05, materials["print"], brass), (-0.3, 1.15, _BACK + 0.02), 0),
         ([box((-1.3, 0, -0.8), (1.3, 0.012, 0.8), materials["rug"])], (-0.2, 0, -0.95), 0),
         (furniture.round_table(0.48, 0.38, materials["marble"], walnut), (-0.25, 0.012, -0.65), 0),
