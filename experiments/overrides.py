@@ -12,8 +12,6 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import OverrideParseException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
 from stillray.datasets.camera_paths import PATH_NAMES
 from stillray.errors import ArgumentError, FileError
@@ -116,7 +114,7 @@ def _scene_config(file: Path) -> dict[Any, Any]:
     with blaming(file), file.open("rb") as stream:
         try:
             config = OmegaConf.load(stream)
-        except (YAMLError, OmegaConfBaseException) as error:
+        except Exception as error:  # PyYAML's and OmegaConf's errors share no other base
             raise FileError(f"it is not valid YAML: {error}") from error
         if not isinstance(config, DictConfig) or not {"path", "_target_"} & set(config):
             raise FileError("it must give a scene's file, as in `path: room.glb`, or a _target_")

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from omegaconf import DictConfig, OmegaConf
 from torch import Tensor
 
 from stillray.datasets.camera_paths import frame_times
 from stillray.datasets.clips import MOST_SEED
+from stillray.errors import ArgumentError
 from stillray.experiments.output import as_folder
 from stillray.experiments.scenes import SceneSettings
 from stillray.render import PathTracer, tone_curve
@@ -42,6 +42,8 @@ class Settings:
         scene, device = SceneSettings.read(config), as_device(config.device)
         width, height = _size(config, device, scene.aspect)
         frame_times(1, config.fps)
+        if not isinstance(config.tracer, DictConfig):
+            raise ArgumentError(f"tracer holds keys such as tracer.bounces, not {config.tracer}")
         for key in config.tracer:
             check_choice("a key of the tracer", key, [field.name for field in fields(PathTracer)])
         return cls(
@@ -62,13 +64,9 @@ class Settings:
 
     def describe(self, config: DictConfig, **chosen: Any) -> str:
         """The config as YAML, with what was chosen in place of each `auto`."""
-        keys: Any = OmegaConf.to_container(config, resolve=True)
+        keys: Any = OmegaConf.to_container(config)
         keys |= {"width": self.width, "height": self.height, "device": str(self.device), **chosen}
-        return yaml.safe_dump(
-            {key: value for key, value in keys.items() if key not in ("auto", "swept")},
-            sort_keys=False,
-            allow_unicode=True,
-        )
+        return OmegaConf.to_yaml({key: keys[key] for key in keys if key not in ("auto", "swept")})
 
 
 def or_auto(config: DictConfig, key: str, device: torch.device) -> Any:
