@@ -53,7 +53,7 @@ class Settings:
             height=height,
             fps=config.fps,
             seed=as_count("seed", config.seed, 0, MOST_SEED),
-            tracer=PathTracer(**config.tracer),
+            tracer=PathTracer(**{str(key): value for key, value in config.tracer.items()}),
             curve=tone_curve(config.tone_curve),
             out=as_folder(config.out),
         )
