@@ -6,6 +6,10 @@ import torch
 from scipy import stats
 
 from stillray.render import Camera, Material, Mesh, PathTracer
+from stillray.render.integrators.world import World
+from stillray.render.rays.query import FAR, Rays
+from stillray.render.shading.surface import Cone
+from stillray.render.vector import Vec3
 
 FALSE_ALARMS = 1e-5
 """The chance that one statistical check fails on correct code, were its seed changed."""
@@ -110,9 +114,8 @@ def assert_mean(samples, expected, slack=1e-5, resolves=0.02):
     assert allowed.mean() <= resolves * level, f"too noisy to tell: {allowed.mean() / level:.4f}"
     error = (samples.mean(dim=0) - expected).abs()
     worst = (error - allowed).argmax()
-    assert (error <= allowed + slack * level).all(), (
-        f"off by {error.flatten()[worst]:.5f}, allowed {allowed.flatten()[worst]:.5f}, at level {level:.5f}"
-    )
+    report = f"off by {error.take(worst):.5f} of {level:.5f}; noise is {allowed.take(worst):.5f}"
+    assert (error <= allowed + slack * level).all(), report
 
 
 def assert_counts(observed, expected):
@@ -123,3 +126,39 @@ def assert_counts(observed, expected):
     statistic += (observed - expected)[thin].sum() ** 2 / expected[thin].sum().clamp(min=5)
     chance = stats.chi2.sf(float(statistic), int((~thin).sum()))
     assert chance > FALSE_ALARMS, f"chi-square {statistic:.0f} over {(~thin).sum()} cells"
+
+
+def assert_directions(directions, density, count, cells=(16, 32), fine=24):
+    """Chi-square test of unit `directions` `[K, 3]`, out of `count` tries, against a density.
+
+    `density` maps `[N, 3]` to `[N]` per steradian. It is integrated over a grid of equal areas.
+    """
+    rows, columns = cells
+    height = (torch.arange(rows * fine) + 0.5) / (rows * fine) * 2 - 1
+    around = (torch.arange(columns * fine) + 0.5) / (columns * fine) * 2 * math.pi - math.pi
+    height, around = torch.meshgrid(height, around, indexing="ij")
+    radius = (1 - height**2).sqrt()
+    grid = torch.stack([radius * around.cos(), radius * around.sin(), height], dim=-1)
+    values = density(grid.view(-1, 3)).double().view(rows, fine, columns, fine)
+    expected = values.mean(dim=(1, 3)) * (4 * math.pi / rows / columns * count)
+
+    x, y, z = directions.unbind(1)
+    row = ((z + 1) / 2 * rows).long().clamp(0, rows - 1)
+    column = ((torch.atan2(y, x) / math.pi + 1) / 2 * columns).long().clamp(0, columns - 1)
+    assert_counts((row * columns + column).bincount(minlength=rows * columns), expected)
+
+
+def uniforms(rows, count, seed=0):
+    return torch.rand(rows, count, generator=torch.Generator().manual_seed(seed))
+
+
+def prepared(scene):
+    return World.of(scene, None, backend="auto", strategy="mis", anisotropy=1, footprint_scale=0)
+
+
+def shoot(world, origin, directions):
+    """Rays from one point along unit `[N, 3]`, and the surfaces that they meet."""
+    origins = torch.as_tensor(origin, dtype=torch.float32).expand_as(directions)
+    zero = torch.zeros(len(directions))
+    rays = Rays(Vec3.of(origins), Vec3.of(directions), zero + FAR)
+    return rays, world.find_surface(rays, Cone(zero, zero))

@@ -38,18 +38,25 @@ class Distribution:
         edges += torch.arange(rows, device=device)[:, None] << bits
         return Distribution(pad(edges.flatten(), (1, 0)).int(), bits)
 
-    def draw(self, u: Tensor, row: Tensor | int = 0) -> tuple[Tensor, Tensor]:
-        """An item of the row for each `u`, and what is left of `u` as a fresh random number."""
-        scaled = u * (1 << self.bits)
-        step = scaled.int() + row * (1 << self.bits)
-        item = torch.searchsorted(self.edges, step, right=True, out_int32=True) - 1
+    def draw(self, u: Tensor, row: Tensor | int = 0) -> Tensor:
+        """An item of the row for each `u`."""
+        return torch.searchsorted(self.edges, self._step(u, row), right=True, out_int32=True) - 1
+
+    def rest(self, u: Tensor, item: Tensor, dither: Tensor, row: Tensor | int = 0) -> Tensor:
+        """What drawing `item` left of `u`, as a fresh number that is stratified along with it.
+
+        `dither`, another random number, stands in for the digits that the draw used up.
+        """
         low, high = self._span(item)
-        return item, (step - low + (scaled - scaled.floor())) / (high - low)
+        return (self._step(u, row) - low + dither) / (high - low)
 
     def chance(self, item: Tensor) -> Tensor:
         """Each item's probability within its row."""
         low, high = self._span(item)
         return (high - low) * 2.0**-self.bits
+
+    def _step(self, u: Tensor, row: Tensor | int) -> Tensor:
+        return (u * (1 << self.bits)).int() + row * (1 << self.bits)
 
     def _span(self, item: Tensor) -> tuple[Tensor, Tensor]:
         return self.edges.index_select(0, item), self.edges.index_select(0, item + 1)

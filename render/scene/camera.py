@@ -50,6 +50,8 @@ class Camera:
         axes = normalize(to_world[:, :3, :3], dim=1, eps=1e-30)
         if not torch.allclose(axes.mT @ axes, torch.eye(3, device=axes.device), atol=1e-2):
             raise ArgumentError("to_world must have three axes at right angles")
+        if (torch.linalg.det(axes) < 0).any():
+            raise ArgumentError("to_world is mirrored; a camera's axes must be right-handed")
         to_world = _pose(axes, to_world[:, :3, 3])
         return cls(to_world=to_world, fov_y=fov_y, shift=shift, pixel_aspect=pixel_aspect)
 

@@ -169,11 +169,16 @@ def check_scene(scene: Scene) -> None:
         raise ArgumentError(f"scene must be a Scene, not {type(scene).__name__}")
     check_shape("scene.vertices", scene.vertices, ("V", 3))
     check_finite("scene.vertices", scene.vertices)
-    check_shape("scene.normals", scene.normals, (len(scene.vertices), 3))
-    check_shape("scene.uvs", scene.uvs, (len(scene.vertices), 2))
     check_faces("scene.faces", scene.faces, len(scene.vertices))
-    check_shape("scene.material_ids", scene.material_ids, (len(scene.faces),))
-    check_shape("scene.object_ids", scene.object_ids, (len(scene.faces),))
+    vertices, faces = len(scene.vertices), len(scene.faces)
+    shapes = {"normals": (vertices, 3), "uvs": (vertices, 2), "faces": (faces, 3)}
+    for name, shape in (shapes | dict.fromkeys(["material_ids", "object_ids"], (faces,))).items():
+        tensor = getattr(scene, name)
+        check_shape(f"scene.{name}", tensor, shape)
+        if tensor.device != scene.device:
+            raise ArgumentError(
+                f"scene.{name} is on {tensor.device}, but scene.vertices is on {scene.device}"
+            )
     check_indices("scene.material_ids", scene.material_ids, len(scene.materials))
     check_materials(scene.materials, scene.textures)
     check_lights(scene.lights)

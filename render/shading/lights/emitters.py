@@ -12,7 +12,7 @@ from stillray.render.rays.query import Rays
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.sampling.warps import uniform_triangle
 from stillray.render.scene.scene import Scene
-from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, sampling_power
+from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, with_floor
 from stillray.render.shading.material_table import MaterialTable
 from stillray.render.shading.mipmaps import LEVELS, read_full_size
 from stillray.render.shading.surface import Geometry, Surface
@@ -38,14 +38,17 @@ class Emitters:
 
     @staticmethod
     def of(scene: Scene, geometry: Geometry, materials: MaterialTable) -> Emitters | None:
-        glow = sampling_power(scene.materials.emission).to(scene.device, torch.float32)
-        triangles = (glow[scene.material_ids] > 0).nonzero()[:, 0].int()
+        glow = materials.emission.detach()[:, :3].mean(dim=1)
+        wants_gradient = scene.materials.emission.requires_grad
+        triangles = ((glow[scene.material_ids] > 0) | wants_gradient).nonzero()[:, 0].int()
         if len(triangles) == 0:
             return None
         with torch.no_grad():
             plane, _, material = geometry.fetch(triangles)
             power = math.pi * plane.area * glow[material] * (1 + materials.emission[material, 3])
             power *= _mean_texel(materials, material)
+        if wants_gradient:
+            power = with_floor(power, plane.area, 0.2)
         choice = Distribution.of(power)
         chance = choice.chance(torch.arange(len(triangles), device=scene.device))
         area_density = power.new_zeros(len(geometry.faces))
@@ -53,9 +56,9 @@ class Emitters:
         return Emitters(power.sum(), pad_rows(triangles), choice, area_density, geometry, materials)
 
     def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
-        item, _ = self.choice.draw(pick)
+        item = self.choice.draw(u)
         plane, (a, b, c), material = self.geometry.fetch(self.triangles.index_select(0, item))
-        second, third = uniform_triangle(u, v)
+        second, third = uniform_triangle(self.choice.rest(u, item, pick), v)
         offset = plane.point(second, third) - surface.position
         distance = length(offset).maximum(surface.margin + 1e-12)
         direction = offset / distance

@@ -18,7 +18,7 @@ from stillray.render.rays.query import FAR, Rays
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.atlas import Atlas, pack_images
-from stillray.render.shading.lights.source import Arrival, LightSample, sampling_power
+from stillray.render.shading.lights.source import Arrival, LightSample, with_floor
 from stillray.render.shading.surface import Surface
 from stillray.render.vector import Vec3, safe_sqrt, select
 
@@ -62,8 +62,9 @@ class Environment:
         return self._read(across, down)
 
     def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
-        row, down = self.rows.draw(u)
-        cell, across = self.cells.draw(v, row)
+        row = self.rows.draw(u)
+        cell = self.cells.draw(v, row)
+        down, across = self.rows.rest(u, row, pick), self.cells.rest(v, cell, pick, row)
         across, down = (cell - row * _COLUMNS + across) / _COLUMNS, (row + down) / _ROWS
         azimuth, sine = 2 * math.pi * (across - self.turn), (math.pi * down).sin()
         direction = Vec3(sine * azimuth.sin(), (math.pi * down).cos(), -sine * azimuth.cos())
@@ -99,7 +100,8 @@ class Environment:
 def _prepare(image: Tensor) -> tuple[Atlas, Distribution, Distribution, Tensor]:
     """The packed map, the chances of the grid's rows and cells, and the mean radiance."""
     check_finite("environment", image)
-    power = sampling_power(image.flatten(1).T).view(1, *image.shape[1:])
+    power = image.detach().clamp(min=0).mean(dim=0, keepdim=True)
+    power = with_floor(power, torch.ones_like(power), 0.01)
     # Patches between four texels, around the seam too: the map's interpolation covers these.
     patches = avg_pool2d(pad(power, (1, 1), mode="circular"), (min(2, power.shape[1]), 3), stride=1)
     polar = (torch.arange(_ROWS, device=image.device) + 0.5) * (math.pi / _ROWS)

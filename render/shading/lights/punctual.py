@@ -16,7 +16,7 @@ from stillray.render.rays.query import FAR, Rays
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.sampling.warps import uniform_cone
 from stillray.render.scene.scene import Scene
-from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, sampling_power
+from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, with_floor
 from stillray.render.shading.surface import Surface
 from stillray.render.shading.triangles import ROUNDING
 from stillray.render.vector import (
@@ -83,9 +83,13 @@ class Punctual:
         table = torch.column_stack([part.to(scene.device, torch.float32) for part in parts])
         check_finite("scene.lights", table)
         spread = torch.where(lights.is_sun, math.pi * radius**2, 2 * math.pi * (1 - outer.detach()))
-        power = (sampling_power(lights.intensity) * spread).float()
+        power = (lights.intensity.detach().clamp(min=0).mean(dim=1) * spread).float()
         # Half of the samples are shared evenly, since a weak light may be the only one nearby.
-        return Punctual(power.sum(), pad_rows(table), Distribution.of(power + power.mean()))
+        return Punctual(
+            power.sum(),
+            pad_rows(table),
+            Distribution.of(with_floor(power, torch.ones_like(power), 1)),
+        )
 
     def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
         disc = self._disc(surface.position, pick)
@@ -103,7 +107,7 @@ class Punctual:
         return Arrival(select(within & clear, radiance, 0.0), disc.density)
 
     def _disc(self, point: Vec3, pick: Tensor) -> Disc:
-        item, _ = self.choice.draw(pick)
+        item = self.choice.draw(pick)
         row = gather(self.table, item)
         offset, shining, intensity = (
             Vec3(*row[0:3]) - point,

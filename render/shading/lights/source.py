@@ -12,9 +12,6 @@ from stillray.render.vector import Vec3
 SHARP = 1e15
 """The density of a light that has no size, and the most that any density can be."""
 
-LEAST_POWER = 0.05
-"""The share of the mean power that a light counts as having while its colour wants a gradient."""
-
 
 @dataclass(eq=False)
 class LightSample:
@@ -46,7 +43,7 @@ class Source(Protocol):
     power: Tensor
 
     def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
-        """Choose a light by `pick` and a direction towards it by `u` and `v`."""
+        """A direction towards a light, from three random numbers; `u` and `v` are a pair."""
         ...
 
     def arriving(self, rays: Rays, surface: Surface, pick: Tensor) -> Arrival:
@@ -54,9 +51,9 @@ class Source(Protocol):
         ...
 
 
-def sampling_power(colors: Tensor) -> Tensor:
-    """`[K]` from RGB `[K, 3]`. Zeros that want a gradient are raised, so that they get one."""
-    power = colors.detach().clamp(min=0).mean(dim=1)
-    if colors.requires_grad:
-        power = power.maximum(power.mean() * LEAST_POWER).clamp(min=1e-6)
-    return power
+def with_floor(power: Tensor, size: Tensor, share: float) -> Tensor:
+    """Powers, plus this share of their sum spread by size, so that dark parts are sampled.
+
+    Without samples, a part that is 0 would get no gradient and stay 0.
+    """
+    return power + size * (share * power.sum() / size.sum()).clamp(min=1e-12)

@@ -1,0 +1,290 @@
+"""Gradients by replay, against finite differences and closed forms."""
+
+import gc
+
+import pytest
+import torch
+from torch import nn
+
+from stillray.render import Camera, Material, PointLight, Scene, SpotLight, SunLight
+from support import (
+    assert_mean,
+    ball,
+    box,
+    ceiling_lamp,
+    floor,
+    front_camera,
+    lambert,
+    render,
+    uniforms,
+    wall,
+    white_sky,
+)
+
+CAMERA = Camera.look_at((0, 1.2, 2.5), (0, 0.2, 0), fov_y=35)
+
+
+def studio(device="cpu", light=True, **ground):
+    """Without `light`, a sky that is bright towards -X and -Z is all that lights it."""
+    ground = {
+        "base_color": (0.6, 0.5, 0.4),
+        "roughness": 0.5,
+        "metallic": 0.3,
+        "specular": 0.7,
+    } | ground
+    slots = {"base_color": "paint", "normal": "bumps"}
+    meshes = [
+        floor(0, Material(textures=slots, **ground), 2),
+        *box(lambert(0.6), (0.3, 0.3, 0.3), (0, 0.3, 0)),
+        ceiling_lamp(),
+    ]
+    textures = {
+        "paint": uniforms(3, 64).view(3, 8, 8) / 2 + 0.3,
+        "bumps": uniforms(3, 4).view(3, 2, 2) / 4 + torch.tensor([0.4, 0.4, 0.7])[:, None, None],
+    }
+    lights = [PointLight(position=(1, 2, 1), radius=0.1), SunLight(direction=(1, -2, -1))]
+    sky = white_sky() / 2
+    if not light:
+        meshes, lights, sky[:, :2, 6:] = meshes[:-1], [], 4
+    return Scene.build(
+        meshes, textures=textures, lights=lights, environment=sky, cameras=[CAMERA], device=device
+    )
+
+
+PARAMETERS = {
+    "base_color": lambda scene: scene.materials.base_color[:2],
+    "roughness": lambda scene: scene.materials.roughness[0],
+    "metallic": lambda scene: scene.materials.metallic[0],
+    "specular": lambda scene: scene.materials.specular[0],
+    "ior": lambda scene: scene.materials.ior[0],
+    "texture": lambda scene: scene.textures["paint"],
+    "normal map": lambda scene: scene.textures["bumps"][0],
+    "sky": lambda scene: scene.environment,
+}
+
+
+def derivatives(scene, part, step, central=True, views=16, **options):
+    """Independent estimates `[views]` of the mean colour's derivative, by replay and by difference.
+
+    `part` is a view of one of the scene's tensors, all of which moves by the same amount.
+    """
+    whole = part if part._base is None else part._base
+    whole.requires_grad_()
+    part, replayed = part.detach(), []
+    original = part.clone()
+    for seed in range(views):
+        whole.grad = None
+        render(scene, seed=seed, **options).color.mean().backward()
+        replayed.append(
+            whole.grad.clone().as_strided(part.shape, part.stride(), part.storage_offset()).sum()
+        )
+    ends = []
+    for offset in (step, -step if central else 0):
+        part.copy_(original + offset)
+        with torch.no_grad():
+            cameras = Camera.cat([scene.cameras[0]] * views)
+            ends.append(
+                render(scene, cameras, seed=list(range(views)), **options).color.mean(dim=(1, 2, 3))
+            )
+    differences = (ends[0] - ends[1]) / (step * (1 + central))
+    return torch.stack(replayed).cpu().double(), differences.cpu().double()
+
+
+@pytest.mark.parametrize("name", [name for name in PARAMETERS if name != "sky"])
+def test_direct_light_has_the_gradient_of_finite_differences(name, device):
+    """Light samples do not follow the material, so differences are free of noise."""
+    scene = studio(device)
+    scene.environment, step = None, 0.1 if name == "ior" else 0.004  # the index changes little
+    options = {"views": 1, "spp": 16, "tracer": {"strategy": "light"}}
+    replayed, differences = derivatives(scene, PARAMETERS[name](scene), step, **options)
+    assert differences != 0
+    torch.testing.assert_close(replayed, differences, rtol=0.01, atol=0)
+
+
+@pytest.mark.parametrize("name", ["base_color", "roughness", "sky", "texture", "normal map"])
+def test_bounced_light_has_the_gradient_of_finite_differences(name):
+    """Every path finds the sky by BSDF samples, which the gradient holds still."""
+    scene = studio(metallic=0.7, roughness=0.6, light=False)
+    options = {"bounces": 2, "spp": 512, "tracer": {"strategy": "bsdf"}}
+    replayed, differences = derivatives(scene, PARAMETERS[name](scene), 0.03, **options)
+    # A central difference's own error is of the order of the step squared.
+    assert_mean(replayed, differences, slack=0.005, resolves=0.15)
+
+
+@pytest.mark.parametrize("name", ["base_color", "emission"])
+def test_zeros_get_their_one_sided_gradient(name):
+    meshes = [
+        floor(0, lambert(0.0 if name == "base_color" else 0.5)),
+        wall(-1, lambert(0.5)),
+        ceiling_lamp(radiance=5 * (name == "base_color")),
+    ]
+    scene = Scene.build(meshes, cameras=[CAMERA])
+    part = scene.materials.base_color[0] if name == "base_color" else scene.materials.emission[2]
+    replayed, differences = derivatives(
+        scene, part, 1e-3, central=False, bounces=2, spp=128, tracer={"roulette_after": 1}
+    )
+    assert_mean(replayed, differences, resolves=0.15)
+
+
+def test_the_glowing_boxs_gradient_is_the_series_derivative(device):
+    scene = Scene.build(box(lambert(0.5, emission=(1, 1, 1)), inward=True), device=device)
+    wanted = scene.materials.base_color.requires_grad_(), scene.materials.emission.requires_grad_()
+    color = render(scene, front_camera(0.3), bounces=3, tracer={"strategy": "bsdf"}).color
+    albedo, emission = torch.autograd.grad(color.mean(), wanted)
+    assert albedo.sum().item() == pytest.approx(1 + 2 * 0.5 + 3 * 0.25, rel=1e-5)
+    assert emission.sum().item() == pytest.approx(1.875, rel=1e-5)
+
+
+def test_backward_is_the_derivative_of_the_picture_returned(device):
+    """The picture is linear in the sky, so the gradient along the sky is the picture itself."""
+    scene = Scene.build(
+        [floor(), ball(Material(roughness=0.3), 0.5)],
+        environment=uniforms(3, 32).view(3, 4, 8),
+        device=device,
+    )
+    sky, weights = scene.environment.requires_grad_(), uniforms(8, 8).to(device)
+    for gradient_spp, replays in ((None, True), (2, False)):
+        frame = render(
+            scene, CAMERA, bounces=3, spp=2, gradient_spp=gradient_spp, tracer={"wavefront": 50}
+        )
+        loss = (frame.color * weights).sum()
+        along = (torch.autograd.grad(loss, sky)[0] * sky).sum()
+        assert torch.isclose(along, loss, rtol=1e-4) == replays
+        assert torch.isclose(along, loss, rtol=0.2)
+
+
+def test_a_lights_place_and_aim_get_gradients_where_it_casts_no_shadow():
+    spot = SpotLight(position=(0.2, 2, 0), direction=(0.1, -1, 0), outer_angle=60)
+    for pick in (
+        lambda lights: lights.position[0, 1],
+        lambda lights: lights.outer_angle,
+        lambda lights: lights.direction[0, 0],
+    ):
+        scene = Scene.build([floor()], lights=[spot], cameras=[CAMERA])
+        torch.testing.assert_close(
+            *derivatives(scene, pick(scene.lights), 0.02, views=1), rtol=0.01, atol=0
+        )
+
+
+def test_modules_non_leaves_and_strided_tensors_get_gradients():
+    torch.manual_seed(0)
+    network, colors = (
+        nn.Sequential(nn.Conv2d(2, 3, 1), nn.Sigmoid()),
+        torch.rand(3, 3, dtype=torch.float64, requires_grad=True),
+    )
+    scene = studio()
+    scene.textures["paint"] = network(torch.rand(2, 5, 7)).mT
+    scene.materials.base_color = colors.T * 0.9
+    render(scene.to("cpu").at(1), bounces=2).color.mean().backward()
+    assert all(parameter.grad.abs().min() > 0 for parameter in network.parameters())
+    assert colors.grad[:, :2].min() > 0
+
+
+def test_a_tensor_given_to_a_material_or_light_gets_its_gradient():
+    albedo, power = torch.tensor(0.5, requires_grad=True), torch.ones(3, requires_grad=True)
+    scene = Scene.build(
+        [floor(0, lambert((albedo, albedo, albedo)), 50)], lights=[SunLight(irradiance=power)]
+    )
+    render(scene, CAMERA).color.mean().backward()
+    assert albedo.grad == pytest.approx(1 / torch.pi)
+    assert power.grad.sum() == pytest.approx(0.5 / torch.pi)
+
+
+def test_two_renders_summed_give_the_sum_of_their_gradients():
+    scene = studio()
+    wanted = scene.textures["paint"].requires_grad_()
+    apart = [
+        torch.autograd.grad(render(scene, seed=seed).color.sum(), wanted)[0] for seed in (0, 1)
+    ]
+    total = render(scene, seed=0).color.sum() + render(scene, seed=1).color.sum()
+    torch.testing.assert_close(torch.autograd.grad(total, wanted)[0], apart[0] + apart[1])
+
+
+def test_backward_works_through_each_buffer_alone():
+    scene = studio()
+    materials, camera = scene.materials, Camera.cat([CAMERA])
+    wanted = [
+        t.requires_grad_()
+        for t in (
+            materials.base_color,
+            materials.roughness,
+            scene.vertices,
+            scene.environment,
+            camera.to_world,
+        )
+    ]
+    frame = render(scene, camera, size=12, previous_camera=front_camera())
+    for name, buffer in frame.buffers().items():
+        if buffer.is_floating_point() and name != "inscatter":
+            loss = (buffer * uniforms(12, 12)).sum()
+            gradients = torch.autograd.grad(loss, wanted, retain_graph=True, materialize_grads=True)
+            assert all(gradient.isfinite().all() for gradient in gradients), name
+            assert any(gradient.any() for gradient in gradients), name
+
+
+@pytest.mark.parametrize("albedo", [0.0, 1.0])
+@pytest.mark.parametrize("roughness", [0.0, 0.03, 1.0])
+@pytest.mark.parametrize(("metallic", "transmission"), [(0, 0), (1, 0), (0, 1)])
+def test_gradients_are_finite_at_the_ends_of_every_range(
+    albedo, roughness, metallic, transmission, device
+):
+    material = Material(
+        base_color=(albedo,) * 3, roughness=roughness, metallic=metallic, transmission=transmission
+    )
+    lights = [
+        PointLight(position=(0, 0, 0)),
+        SunLight(direction=(1, 0, 0)),
+        SpotLight(position=(0, 1, 1), radius=2),
+    ]
+    meshes = [floor(0, material), ball(material, 0.3, (0, 0.3, 0), 4, smooth=True), ceiling_lamp()]
+    scene = Scene.build(meshes, lights=lights, environment=white_sky(), device=device)
+    everything = [
+        *vars(scene.materials).values(),
+        *vars(scene.lights).values(),
+        scene.vertices,
+        scene.normals,
+        scene.environment,
+    ]
+    wanted = [
+        t.requires_grad_() for t in everything if torch.is_tensor(t) and t.is_floating_point()
+    ]
+    cameras = Camera.look_at(
+        [(0, 1e-4, 2), (0, 1.5, 0)], [(0, 1e-4, 0), (0, 0, 0)], up=[(0, 1, 0), (0, 0, 1)]
+    )
+    frame = render(scene, cameras, bounces=3, size=15, spp=2, jitter=(0, 0))
+    total = sum(b.sum() for b in frame.buffers().values() if b.is_floating_point())
+    assert total.isfinite()
+    assert all(
+        g.isfinite().all() for g in torch.autograd.grad(total, wanted, materialize_grads=True)
+    )
+
+
+def held_bytes():
+    gc.collect()
+    storages = [o.untyped_storage() for o in gc.get_objects() if type(o) is torch.Tensor]
+    return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+
+
+def test_a_fit_converges_and_holds_no_more_at_step_50_than_at_step_5():
+    scene = Scene.build([floor(0, lambert((0.7, 0.4, 0.2))), ceiling_lamp()], cameras=[CAMERA])
+    target, color, held = render(scene, spp=64).color, scene.materials.base_color, {}
+    color[0] = 0.5
+    optimizer = torch.optim.Adam([color.requires_grad_()], lr=0.03, betas=(0.5, 0.9), fused=True)
+    for step in range(1, 51):
+        optimizer.zero_grad()
+        (render(scene, spp=16, seed=step, gradient_spp=4).color - target).square().mean().backward()
+        optimizer.step()
+        if step in (5, 50):
+            held[step] = held_bytes()
+    assert held[50] == held[5]
+    torch.testing.assert_close(color[0], torch.tensor([0.7, 0.4, 0.2]), atol=0.03, rtol=0)
+
+
+def test_the_forward_pass_keeps_nothing_that_grows_with_samples():
+    scene, held = studio(), []
+    scene.materials.base_color.requires_grad_()
+    for spp in (1, 64):
+        frame = render(scene, spp=spp)
+        held.append(held_bytes())
+    assert frame.color.requires_grad
+    assert held[0] == held[1]
