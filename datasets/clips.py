@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from stillray.datasets.camera_paths import FPS, frame_times
-from stillray.datasets.strips import Progress, render_strips
 from stillray.errors import ArgumentError
 from stillray.render import Camera, Frame, PathTracer, Scene
-from stillray.render.checks import as_batch, as_count
-from stillray.render.integrators.tracer import MOST_PIXELS_A_SIDE
+from stillray.render.checks import as_count
+from stillray.render.integrators.render_pass import Progress
+from stillray.render.integrators.tracer import MOST_SPP, as_jitters
+from stillray.render.integrators.wavefronts import Film
 
-MOST_SPP = 1 << 24
 MOST_SEED = 2**63 - 1
 
 
@@ -48,7 +48,7 @@ def render_clip(
     jitter: Any = (0.0, 0.0),
     fps: float = FPS,
     tracer: PathTracer | None = None,
-    progress: Progress = lambda paths: None,
+    progress: Progress | None = None,
 ) -> Iterator[Pair]:
     """A `Pair` for each camera, rendered when it is asked for. Frame i shows `scene.at(i / fps)`.
 
@@ -65,18 +65,21 @@ def render_clip(
     """
     if not len(cameras) or not all(isinstance(one, Camera) and len(one) == 1 for one in cameras):
         raise ArgumentError("cameras must hold one Camera a frame, as camera_path gives them")
-    times, jitters = frame_times(len(cameras), fps), _jitters(jitter, len(cameras))
+    times, jitters = (
+        frame_times(len(cameras), fps),
+        as_jitters(jitter, len(cameras), torch.device("cpu")),
+    )
     wanted = range(len(cameras)) if reference_frames is None else reference_frames
     referenced = {as_count("reference_frames", index, 0, len(cameras) - 1) for index in wanted}
-    width = as_count("width", width, 1, MOST_PIXELS_A_SIDE)
-    height = as_count("height", height, 1, MOST_PIXELS_A_SIDE)
+    film = Film.of(1, width, height, None)
     spp, half_spp = as_count("spp", spp, 1, MOST_SPP), half_of(reference_spp)
     repeats, seed = as_count("repeats", repeats, 1), as_count("seed", seed, 0, MOST_SEED)
     trace = tracer or PathTracer()
 
     def pair(index: int) -> Pair:
         now, camera, before = scene.at(times[index]), cameras[index], max(index - 1, 0)
-        view: dict[str, Any] = {"width": width, "height": height, "jitter": jitters[index]}
+        view: dict[str, Any] = {"width": film.width, "height": film.height, "progress": progress}
+        view["jitter"] = None if jitters is None else jitters[index]
         seeds = [seed | index << 64 | stream << 96 for stream in range(2 + repeats)]
         noisy = trace(
             now,
@@ -87,12 +90,10 @@ def render_clip(
             previous_camera=cameras[before],
             **view,
         )
-        progress(width * height * spp * repeats)
         if index not in referenced:
             return Pair(noisy=noisy)
         both = Camera.cat([camera] * 2)
-        strips = render_strips(trace, now, both, progress, spp=half_spp, seed=seeds[:2], **view)
-        halves = torch.cat([strip.color for strip in strips], dim=2)
+        halves = trace(now, both, spp=half_spp, seed=seeds[:2], **view).color
         return Pair(noisy=noisy, reference=halves.mean(0, keepdim=True), reference_halves=halves)
 
     return map(pair, range(len(cameras)))
@@ -103,12 +104,3 @@ def half_of(reference_spp: int) -> int:
     if as_count("reference_spp", reference_spp, 2, MOST_SPP) % 2:
         raise ArgumentError(f"reference_spp must be even, for its two halves, not {reference_spp}")
     return reference_spp // 2
-
-
-def _jitters(jitter: Any, frames: int) -> Sequence[Tensor | None]:
-    if jitter is None:
-        return [None] * frames
-    offsets = as_batch("jitter", jitter, (2,))
-    if len(offsets) not in (1, frames):
-        raise ArgumentError(f"jitter must be (dx, dy) or [{frames}, 2], not {list(offsets.shape)}")
-    return list(offsets.expand(frames, 2))

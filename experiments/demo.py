@@ -14,8 +14,7 @@ from omegaconf import DictConfig
 from torch import Tensor, nn
 
 from stillray.datasets import Pair, render_clip
-from stillray.datasets.clips import MOST_SPP, half_of
-from stillray.datasets.strips import Progress
+from stillray.datasets.clips import half_of
 from stillray.errors import warn
 from stillray.experiments.console import print_table, progress_bars
 from stillray.experiments.denoisers import build_denoiser, denoise
@@ -28,6 +27,8 @@ from stillray.experiments.scores import NOISY, Scores, summary, write_csv
 from stillray.experiments.settings import Settings, or_auto
 from stillray.render import Camera, Scene
 from stillray.render.checks import as_count, as_floats
+from stillray.render.integrators.render_pass import Progress
+from stillray.render.integrators.tracer import MOST_SPP
 from stillray.render.io import write_exr, write_png
 
 _MOST_FRAMES = 10_000  # file names have four digits

@@ -9,8 +9,6 @@ import torch
 from omegaconf import DictConfig, ListConfig
 from torch import Tensor
 
-from stillray.datasets.clips import MOST_SPP
-from stillray.datasets.strips import render_strips
 from stillray.experiments.console import progress_bars
 from stillray.experiments.exposure import warn_if_badly_exposed
 from stillray.experiments.output import check_output, output_folder
@@ -18,6 +16,7 @@ from stillray.experiments.settings import Settings, or_auto
 from stillray.render import Camera, Scene
 from stillray.render.checks import as_count, check_choice
 from stillray.render.frame import CHANNELS
+from stillray.render.integrators.tracer import MOST_SPP
 from stillray.render.io import write_exr, write_png
 
 
@@ -78,17 +77,15 @@ def _render(plan: _Plan, scene: Scene, cameras: list[Camera]) -> dict[str, Tenso
     settings, before = plan.settings, max(plan.frame - 1, 0)
     with progress_bars() as bars:
         task = bars.add_task("Tracing", total=settings.width * settings.height * plan.spp)
-        strips = render_strips(
-            settings.tracer,
+        frame = settings.tracer(
             scene.at(plan.frame / settings.fps),
             cameras[plan.frame],
-            partial(bars.advance, task),
             width=settings.width,
             height=settings.height,
             spp=plan.spp,
             seed=settings.seed,
             previous_scene=scene.at(before / settings.fps),
             previous_camera=cameras[before],
+            progress=partial(bars.advance, task),
         )
-        parts = [{name: getattr(one, name).cpu() for name in plan.buffers} for one in strips]
-    return {name: torch.cat([part[name] for part in parts], dim=2) for name in plan.buffers}
+    return {name: getattr(frame, name).cpu() for name in plan.buffers}

@@ -20,7 +20,7 @@ from stillray.render import PathTracer, tone_curve
 from stillray.render.checks import as_count, as_device, check_choice
 from stillray.render.display.srgb import linear_to_srgb
 from stillray.render.display.tone import ToneCurve
-from stillray.render.integrators.tracer import MOST_PIXELS_A_SIDE
+from stillray.render.integrators.wavefronts import MOST_PIXELS_A_SIDE
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,14 @@
 """Walking the tensors inside nested dataclasses, tuples, lists and dicts."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 from torch import Tensor
 
 Record = TypeVar("Record")
+_TENSOR = object()  # a tensor's place in a layout
 
 
 def map_tensors(function: Callable[..., Tensor], record: Record, *others: Any) -> Record:
@@ -55,15 +56,15 @@ def take_rows(record: Record, rows: Tensor) -> Record:
     return map_tensors(lambda tensor: tensor.index_select(0, rows), record)
 
 
-def flatten(record: Any, tensors: list[Tensor]) -> Hashable:
-    """Append the record's tensors to `tensors`, and return its layout, which is all the rest.
+def flatten(record: Any, tensors: list[Tensor]) -> Any:
+    """Append the record's tensors to `tensors`, and return the rest, its hashable layout.
 
     Flags, numbers and strings are part of the layout. Any other object is left out, as None.
     """
     if isinstance(record, Tensor):
         tensors.append(record)
-        return Tensor
-    kind = type(record)
+        return _TENSOR
+    kind: Any = type(record)
     if kind in (tuple, list):
         return kind, None, tuple([flatten(item, tensors) for item in record])
     if kind is dict or is_dataclass(kind):
@@ -74,7 +75,7 @@ def flatten(record: Any, tensors: list[Tensor]) -> Hashable:
 
 def unflatten(layout: Any, tensors: Iterator[Tensor]) -> Any:
     """The record that `flatten` took apart."""
-    if layout is Tensor:
+    if layout is _TENSOR:
         return next(tensors)
     if not isinstance(layout, tuple):
         return layout

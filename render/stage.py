@@ -16,6 +16,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _compiling: ContextVar[bool] = ContextVar("compiling", default=False)
+_programs: dict[Hashable, Callable[[list[Tensor]], Any]] = {}
 
 _INDUCTOR_OPTIONS: dict[str, Any] = {
     "max_fusion_size": 4096,  # a stage is one kernel
@@ -31,7 +32,6 @@ def stage(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     It takes and returns records of tensors. It may branch on anything but a tensor's values and
     length: it is compiled once for each layout of its arguments.
     """
-    programs: dict[Hashable, Callable[[list[Tensor]], Result]] = {}
 
     @functools.wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -39,9 +39,10 @@ def stage(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             tensors: list[Tensor] = []
             layout = flatten((args, kwargs), tensors)
             if len(tensors[0]) > 1:  # sizes 0 and 1 would each compile anew
-                if layout not in programs:
-                    programs[layout] = _compile(function, layout)
-                return programs[layout](tensors)
+                key = function, layout
+                if key not in _programs:
+                    _programs[key] = _compile(function, layout)
+                return _programs[key](tensors)
         return function(*args, **kwargs)
 
     return run
@@ -90,7 +91,8 @@ def compiled(enabled: bool = True) -> Iterator[None]:
 
     token = _compiling.set(True)
     try:
-        with shapes.patch(use_duck_shape=False):  # sizes that happen to be equal stay apart
+        # Sizes that happen to be equal must stay apart.
+        with shapes.patch(use_duck_shape=False):  # type: ignore[attr-defined]
             yield
     except BackendCompilerFailed as error:
         cause = str(error).splitlines()[0]

@@ -34,14 +34,15 @@ def expose(
     first: Surface,
     guides: Guides,
     light: Light,
-) -> Tensor:
+) -> list[Tensor]:
     """A wavefront's part of the planes of means over `spp` samples, then any first sample's."""
     values = vars(guides) | vars(light) | vars(light.radiance)
     values["diffuse_share"] = (light.diffuse_distance > 0).float()
     values["specular_share"] = (light.specular_distance > 0).float()
-    planes = torch.stack(tensors_of([values[name] for name in _MEANS]))
-    means = planes.view(len(planes), wavefront.samples, -1).sum(dim=1) / spp
-    pixels = means.shape[1]
+    pixels = len(guides.triangle) // wavefront.samples
+    planes = tensors_of([values[name] for name in _MEANS])
+    means = [(p.view(-1, pixels).sum(dim=0) if wavefront.samples > 1 else p) for p in planes]
+    means = [mean / spp for mean in means] if spp > 1 else means
     if not wavefront.has_first_sample:
         return means
 
@@ -49,8 +50,7 @@ def expose(
     values["direction"], values["first_distance"] = rays.direction, first.distance
     for name, ids in (("object_id", world.object_ids), ("material_id", world.geometry.faces[:, 3])):
         values[name] = ids[triangle].where(triangle >= 0, -1).float()
-    firsts = [plane[None, :pixels] for plane in tensors_of([values[name] for name in _FIRSTS])]
-    return torch.cat([means, *firsts])
+    return means + [plane[:pixels] for plane in tensors_of([values[name] for name in _FIRSTS])]
 
 
 def develop(

@@ -1,8 +1,7 @@
 """Differentiating a sum of wavefronts in the memory of one, by rendering each again."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,34 +11,33 @@ from stillray.render.records import tensors_of, with_tensors
 
 Inputs = TypeVar("Inputs")
 
+Part = tuple[slice, list[Tensor]]
+"""Some columns of an image, and what to add there to each of its first rows."""
 
-@dataclass
-class Job(Generic[Inputs]):
-    """A `[C, pixels]` image that is a sum of parts.
+Parts = Callable[[Inputs], Iterable[Part]]
 
-    Attributes:
-        inputs: a record of all the tensors that the parts depend on.
-        forward: the image, from the inputs.
-        parts: from the inputs, each part in turn: its columns, and its values for the first rows.
+
+def replayed(
+    inputs: Inputs, shape: tuple[int, int], forward: Parts[Inputs], backward: Parts[Inputs]
+) -> Tensor:
+    """The sum of the `forward` parts. It keeps no graph, and has the `backward` parts' gradient.
+
+    `inputs` is a record of every tensor that the parts depend on.
     """
-
-    inputs: Inputs
-    forward: Callable[[Inputs], Tensor]
-    parts: Callable[[Inputs], Iterable[tuple[slice, Tensor]]]
-
-
-def replayed(job: Job[Inputs]) -> Tensor:
-    """The job's image. It keeps no graph; its backward pass differentiates one part at a time."""
-    return _Replay.apply(job, *tensors_of(job.inputs))
+    return _Replay.apply((inputs, shape, forward, backward), *tensors_of(inputs))
 
 
 class _Replay(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, job: Job[Any], *tensors: Tensor) -> Tensor:
+    def forward(ctx: Any, job: tuple[Any, ...], *tensors: Tensor) -> Tensor:
+        inputs, shape, parts, ctx.parts = job
         # Detached, so that compiled stages see the same inputs whether or not a gradient is wanted.
-        inputs = with_tensors(job.inputs, [tensor.detach() for tensor in tensors])
-        ctx.inputs, ctx.parts = inputs, job.parts
-        return job.forward(inputs)
+        ctx.inputs = with_tensors(inputs, [tensor.detach() for tensor in tensors])
+        image = torch.zeros(shape, dtype=torch.float32, device=tensors[0].device)
+        for columns, rows in parts(ctx.inputs):
+            for total, row in zip(image[:, columns], rows):
+                total.add_(row)
+        return image
 
     @staticmethod
     @once_differentiable
@@ -47,11 +45,11 @@ class _Replay(torch.autograd.Function):
         wanted = ctx.needs_input_grad[1:]
         tensors = [t.detach().requires_grad_(w) for t, w in zip(tensors_of(ctx.inputs), wanted)]
         with torch.enable_grad():
-            for columns, values in ctx.parts(with_tensors(ctx.inputs, tensors)):
+            for columns, rows in ctx.parts(with_tensors(ctx.inputs, tensors)):
+                values = torch.stack(rows)
                 if values.requires_grad:
-                    values.backward(upstream[: len(values), columns])
-        gradients = [
-            t.grad if t.grad is not None or not t.requires_grad else torch.zeros_like(t)
-            for t in tensors
-        ]
-        return None, *gradients
+                    values.backward(upstream[: len(rows), columns])
+        unreached = [t.requires_grad and t.grad is None for t in tensors]
+        return None, *(
+            torch.zeros_like(t) if zero else t.grad for t, zero in zip(tensors, unreached)
+        )

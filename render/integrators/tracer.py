@@ -1,6 +1,6 @@
 """The path tracer that users call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Literal
@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_batch, as_count, as_number, as_window, check_choice
+from stillray.render.checks import as_batch, as_count, as_number, check_choice
 from stillray.render.frame import Frame
 from stillray.render.integrators.compile_policy import repays_compiling
-from stillray.render.integrators.film import PLANES, develop, expose
-from stillray.render.integrators.guides import find_guides
-from stillray.render.integrators.paths import PathSettings, start_paths, trace_paths
-from stillray.render.integrators.replay import Job, replayed
-from stillray.render.integrators.view import camera_rays, view_table
-from stillray.render.integrators.wavefronts import Film, default_capacity, wavefronts
+from stillray.render.integrators.film import PLANES, develop
+from stillray.render.integrators.paths import PathSettings
+from stillray.render.integrators.render_pass import Progress, RenderPass
+from stillray.render.integrators.replay import replayed
+from stillray.render.integrators.view import view_table
+from stillray.render.integrators.wavefronts import Film
 from stillray.render.integrators.world import World
 from stillray.render.rays.groups import BACKENDS
 from stillray.render.records import map_tensors
@@ -25,9 +25,8 @@ from stillray.render.sampling.sequences import SAMPLERS, seed_key
 from stillray.render.scene.camera import Camera, crop_camera
 from stillray.render.scene.scene import Scene, check_scene
 from stillray.render.shading.lights.light_set import STRATEGIES
-from stillray.render.stage import compiled
 
-MOST_PIXELS_A_SIDE = 32768
+MOST_SPP = 1 << 24
 
 
 @dataclass(eq=False)
@@ -92,6 +91,7 @@ class PathTracer:
         previous_scene: Scene | None = None,
         previous_camera: Camera | None = None,
         gradient_spp: int | None = None,
+        progress: Progress | None = None,
     ) -> Frame:
         """Render B views on the scene's device.
 
@@ -104,100 +104,63 @@ class PathTracer:
             previous_scene, previous_camera: the last frame's, for `motion`; these by default.
             gradient_spp: independent samples for the backward pass, which makes a squared loss's
                 gradient unbiased. None replays the forward samples.
+            progress: called after each wavefront with the number of paths in it.
         """
         self.__post_init__()
         check_scene(scene)
         if previous_scene is not None and previous_scene is not scene:
             check_scene(previous_scene)
         camera = _views("camera", camera, None, scene.device)
-        previous_camera = _views(
-            "previous_camera",
-            camera if previous_camera is None else previous_camera,
-            len(camera),
-            scene.device,
-        )
-        jitter = _jitters(jitter, len(camera), scene.device)
-        size = (
-            as_count("width", width, 1, MOST_PIXELS_A_SIDE),
-            as_count("height", height, 1, MOST_PIXELS_A_SIDE),
-        )
-        film = Film(
-            len(camera), *size, as_window("crop", (0, 0, *size) if crop is None else crop, *size)
-        )
-        first_sample, seeds = (
-            as_count("first_sample", first_sample, 0, 1 << 30),
-            _seeds(seed, len(camera)),
-        )
-        samples = range(first_sample, first_sample + as_count("spp", spp, 1, 1 << 24))
-        replay = samples, ""
-        if gradient_spp is not None:
-            count = as_count("gradient_spp", gradient_spp, 1, 1 << 24)
-            replay = range(first_sample, first_sample + count), "gradient"
+        previous_camera = camera if previous_camera is None else previous_camera
+        previous_camera = _views("previous_camera", previous_camera, len(camera), scene.device)
+        jitter = as_jitters(jitter, len(camera), scene.device)
+        film = Film.of(len(camera), width, height, crop)
+        passes = self._passes(film, scene.device, seed, first_sample, spp, gradient_spp, progress)
 
-        def forward(inputs: tuple[World, Tensor]) -> Tensor:
-            planes = inputs[1].new_zeros(PLANES, film.pixel_count)
-            use_compiler = self._compiles(scene.device, film.pixel_count * len(samples))
-            capacity = self.wavefront or default_capacity(
-                scene.device, use_compiler, with_graph=False
-            )
-            with compiled(use_compiler):
-                for columns, part in self._parts(*inputs, film, seeds, samples, "", capacity):
-                    planes[: len(part), columns].add_(part)
-            return planes
-
-        def parts(inputs: tuple[World, Tensor]) -> Iterator[tuple[slice, Tensor]]:
-            capacity = settings.wavefront or default_capacity(
-                inputs[1].device, False, with_graph=True
-            )
-            return settings._parts(*inputs, film, seeds, *replay, capacity)
-
-        settings = replace(self)  # the backward pass must not see later changes
-        with torch.autocast(scene.device.type, enabled=False):
-            world = World.of(
-                scene,
-                previous_scene,
-                backend=self.backend,
-                strategy=self.strategy,
-                anisotropy=self.anisotropy,
-                footprint_scale=2.0**self.mip_bias if self.mips else 0.0,
-            )
-            planes = replayed(Job((world, view_table(camera, jitter, *size)), forward, parts))
-            frame = develop(planes, film, camera, previous_camera, jitter)
+        world = World.of(
+            scene,
+            previous_scene,
+            backend=self.backend,
+            strategy=self.strategy,
+            anisotropy=self.anisotropy,
+            footprint_scale=2.0**self.mip_bias if self.mips else 0.0,
+        )
+        views = view_table(camera, jitter, width, height)
+        planes = replayed((world, views), (PLANES, film.pixel_count), *passes)
+        frame = develop(planes, film, camera, previous_camera, jitter)
         if crop is not None:
-            frame.camera = crop_camera(camera, film.window, size)
-            frame.previous_camera = crop_camera(previous_camera, film.window, size)
+            frame.camera = crop_camera(camera, film.window, (width, height))
+            frame.previous_camera = crop_camera(previous_camera, film.window, (width, height))
         return frame
 
-    def _compiles(self, device: torch.device, paths: int) -> bool:
-        if self.compile == "auto":
-            return repays_compiling(device, paths * (self.bounces + 1))
-        return self.compile
-
-    def _parts(
+    def _passes(
         self,
-        world: World,
-        views: Tensor,
         film: Film,
-        seeds: list[int],
-        samples: range,
-        purpose: str,
-        capacity: int,
-    ) -> Iterator[tuple[slice, Tensor]]:
-        """Each wavefront's columns of the film and its planes."""
-        settings = PathSettings(self.bounces, self.roulette_after, self.sampler)
-        keys = torch.tensor(
-            [seed_key(s, purpose) for s in seeds], dtype=torch.int32, device=views.device
+        device: torch.device,
+        seed: Any,
+        first: int,
+        spp: int,
+        gradient_spp: int | None,
+        progress: Progress | None,
+    ) -> tuple[RenderPass, RenderPass]:
+        """The forward pass and the backward one, which runs eager."""
+        seeds, first = _seeds(seed, film.views), as_count("first_sample", first, 0, 1 << 30)
+        replay = RenderPass(
+            film=film,
+            keys=[seed_key(one) for one in seeds],
+            samples=range(first, first + as_count("spp", spp, 1, MOST_SPP)),
+            settings=PathSettings(self.bounces, self.roulette_after, self.sampler),
+            capacity=self.wavefront,
         )
-        for wavefront in wavefronts(film, keys, samples, capacity):
-            rays, cone = camera_rays(wavefront.pixels, views, self.sampler)
-            paths, surface = start_paths(rays, cone), world.find_surface(rays, cone)
-            texels = world.read_textures(surface, paths.seen)
-            guides = find_guides(world, rays, cone, surface, texels, self.bounces)
-            light = trace_paths(world, settings, paths, wavefront.pixels.stream, surface, texels)
-            yield (
-                wavefront.columns,
-                expose(world, wavefront, len(samples), rays, surface, guides, light),
+        backward = replay
+        if gradient_spp is not None:
+            samples = range(first, first + as_count("gradient_spp", gradient_spp, 1, MOST_SPP))
+            backward = replace(
+                replay, samples=samples, keys=[seed_key(s, "gradient") for s in seeds]
             )
+        segments = film.pixel_count * spp * (self.bounces + 1)
+        wanted = repays_compiling(device, segments) if self.compile == "auto" else self.compile
+        return replace(replay, use_compiler=wanted, progress=progress), backward
 
 
 def _views(name: str, camera: Camera, count: int | None, device: torch.device) -> Camera:
@@ -210,7 +173,8 @@ def _views(name: str, camera: Camera, count: int | None, device: torch.device) -
     return map_tensors(lambda tensor: tensor.to(device, torch.float32), camera)
 
 
-def _jitters(jitter: Any, count: int, device: torch.device) -> Tensor | None:
+def as_jitters(jitter: Any, count: int, device: torch.device) -> Tensor | None:
+    """`(dx, dy)` or `[count, 2]` as `[count, 2]`."""
     if jitter is None:
         return None
     offsets = as_batch("jitter", jitter, (2,))

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from stillray.render.checks import as_count, as_window
 from stillray.render.integrators.view import Pixels
 from stillray.render.sampling.sequences import Stream, pixel_key
+
+MOST_PIXELS_A_SIDE = 32768
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,16 @@ class Film:
     width: int
     height: int
     window: tuple[int, int, int, int]
+
+    @staticmethod
+    def of(views: int, width: int, height: int, crop: tuple[int, int, int, int] | None) -> "Film":
+        """From a user's arguments, checked."""
+        width = as_count("width", width, 1, MOST_PIXELS_A_SIDE)
+        height = as_count("height", height, 1, MOST_PIXELS_A_SIDE)
+        whole = 0, 0, width, height
+        return Film(
+            views, width, height, as_window("crop", whole if crop is None else crop, width, height)
+        )
 
     @property
     def pixel_count(self) -> int:
@@ -60,9 +73,9 @@ def _even_parts(whole: range, most: int) -> Iterator[range]:
         yield whole[part * len(whole) // count : (part + 1) * len(whole) // count]
 
 
-def default_capacity(device: torch.device, compiled: bool, with_graph: bool) -> int:
+def default_capacity(device: torch.device, compiled: bool) -> int:
     """Paths a wavefront: enough to hide the cost of launching a stage, and few enough to fit."""
     if device.type != "cuda":
-        return 1 << 17 if compiled else 1 << 16
+        return 1 << 19 if compiled else 1 << 16
     memory = torch.cuda.get_device_properties(device).total_memory
-    return min(memory // (120_000 if with_graph else 8_000), 1 << 23)
+    return min(memory // (120_000 if torch.is_grad_enabled() else 8_000), 1 << 23)

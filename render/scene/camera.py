@@ -13,6 +13,7 @@ from torch.nn.functional import normalize, pad
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_batch, as_count
 from stillray.render.records import map_tensors, tensors_of
+from stillray.render.vector import times
 
 
 @dataclass(eq=False, kw_only=True)
@@ -48,7 +49,7 @@ class Camera:
         if not (pixel_aspect > 0).all():
             raise ArgumentError(f"pixel_aspect must be above 0, not {pixel_aspect.tolist()}")
         axes = normalize(to_world[:, :3, :3], dim=1, eps=1e-30)
-        if not torch.allclose(axes.mT @ axes, torch.eye(3, device=axes.device), atol=1e-2):
+        if not torch.allclose(times(axes.mT[:, None], axes.mT), torch.eye(3).to(axes), atol=1e-2):
             raise ArgumentError("to_world must have three axes at right angles")
         if (torch.linalg.det(axes) < 0).any():
             raise ArgumentError("to_world is mirrored; a camera's axes must be right-handed")
@@ -90,7 +91,7 @@ class Camera:
         if not ((focal_x > 0) & (focal_y > 0) & (K[:, 0, 1] == 0)).all():
             raise ArgumentError("K must have positive focal lengths and no skew")
         axes = extrinsic[:, :3, :3].mT
-        eye = -(axes @ extrinsic[:, :3, 3:]).squeeze(2)
+        eye = -times(axes, extrinsic[:, :3, 3])
         return cls.from_matrix(
             _pose(axes * axes.new_tensor([1, -1, -1]), eye),
             torch.rad2deg(2 * torch.atan(height / 2 / focal_y)),

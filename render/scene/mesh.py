@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_floats, as_tensor, check_shape
 from stillray.render.scene.materials import Material
+from stillray.render.vector import sign, times
 
 
 @dataclass(eq=False)
@@ -63,8 +64,8 @@ def transform(matrix: Tensor, vertices: Tensor, normals: Tensor) -> tuple[Tensor
     linear = matrix[:3, :3]
     scaled = linear / linear.abs().max().clamp(min=1e-30)
     cofactors = torch.linalg.cross(scaled.roll(-1, 0), scaled.roll(-2, 0))
-    turned = normals @ cofactors.T * torch.where(scaled[0] @ cofactors[0] < 0, -1.0, 1.0)
-    return vertices @ linear.T + matrix[:3, 3], normalize(turned, dim=1)
+    turned = times(cofactors, normals) * sign((scaled[0] * cofactors[0]).sum())
+    return times(linear, vertices) + matrix[:3, 3], normalize(turned, dim=1)
 
 
 def check_faces(name: str, faces: Tensor, vertex_count: int) -> None:

@@ -34,7 +34,7 @@ class Atlas:
         top, bottom, down = _neighbours(v, height)
         upper, lower = start + top * width, start + bottom * width
         corners = self._fetch([upper + left, upper + right, lower + left, lower + right], coding)
-        return [blend(*channel, across, down) for channel in zip(*corners)]
+        return [blend(a, b, c, d, across, down) for a, b, c, d in zip(*corners)]
 
     def _fetch(self, places: list[Tensor], coding: Tensor) -> list[Sequence[Tensor]]:
         if self.byte_values is None:

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from stillray import ArgumentError
-from stillray.datasets import cornell_box, render_clip, strips
+from stillray.datasets import cornell_box, render_clip
 from stillray.datasets.shapes import placement, quad
 from stillray.render import Camera, Material, PathTracer, Scene
 
@@ -59,13 +59,6 @@ def test_frames_are_traced_on_demand_and_only_chosen_ones_get_a_reference():
     pair = next(pairs)
     assert torch.allclose(2 * pair.reference[0], pair.reference_halves.sum(0))
     assert sum(traced) == 64 * (1 + 1 + 2)
-
-
-def test_strips_add_up_to_the_whole_picture(monkeypatch):
-    scene = cornell_box()
-    whole = next(clip(scene, scene.cameras)).reference
-    monkeypatch.setattr(strips, "_CPU_PATHS", 3 * 16)
-    assert torch.allclose(next(clip(scene, scene.cameras)).reference, whole, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_a_scene_without_a_camera_is_framed(radius):
         render(Scene.build([ball(lambert(), radius, (radius * 5, 0, 0))]), size=32).depth[0, 0] > 0
     )
     assert found.float().mean() > 0.2
-    assert not (found[0].any() or found[-1].any() or found[:, 0].any() or found[:, -1].any())
+    assert found.sum() == found[1:-1, 1:-1].sum()
 
 
 def test_a_mirrored_mesh_keeps_its_front_and_its_normals():

@@ -1,0 +1,38 @@
+"""Whether two renderers make the same picture, given the noise in each."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from stillray.render import Scene
+
+
+def made_lambertian(scene: Scene) -> Scene:
+    """The scene in terms that renderers cannot differ on: flat, opaque, Lambertian triangles."""
+    given, none = scene.materials, torch.zeros_like(scene.materials.metallic)
+    kept = [
+        {s: name for s, name in slots.items() if s in ("base_color", "emission")}
+        for slots in given.textures
+    ]
+    materials = replace(given, metallic=none, specular=none, transmission=none, textures=kept)
+    return replace(scene, materials=materials, normals=torch.zeros_like(scene.normals))
+
+
+def mean_with_error(pictures: np.ndarray) -> tuple[float, float]:
+    """The mean of independent pictures `[n, 3, H, W]`, and its standard error."""
+    variance = pictures.var(axis=0, ddof=1, dtype=np.float64).mean(axis=0) / len(pictures)
+    # Pixels are independent; a pixel's channels are taken as one, which errs on the wide side.
+    return float(pictures.mean(dtype=np.float64)), float(np.sqrt(variance.sum()) / variance.size)
+
+
+def difference_over_noise(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """The pixels' mean squared difference over what noise alone would give: 1 if they agree.
+
+    Each pixel counts relative to its brightness. Both are independent pictures `[n, 3, H, W]`.
+    """
+    first, second = ours.mean(axis=0, dtype=np.float64), theirs.mean(axis=0, dtype=np.float64)
+    noise = sum(one.var(axis=0, ddof=1, dtype=np.float64) / len(one) for one in (ours, theirs))
+    level = (first + second) / 2
+    weight = 1 / (level + 0.1 * level.mean() + 1e-30) ** 2
+    return float((weight * (first - second) ** 2).sum() / ((weight * noise).sum() + 1e-30))

@@ -1,0 +1,57 @@
+"""One pass over a film's samples: the forward one, or the one that backward replays."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from stillray.render.integrators.film import expose
+from stillray.render.integrators.guides import find_guides
+from stillray.render.integrators.paths import PathSettings, start_paths, trace_paths
+from stillray.render.integrators.replay import Part
+from stillray.render.integrators.view import camera_rays
+from stillray.render.integrators.wavefronts import Film, Wavefront, default_capacity, wavefronts
+from stillray.render.integrators.world import World
+from stillray.render.stage import compiled
+
+Progress = Callable[[int], object]
+"""Told how many more paths have been traced."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderPass:
+    """Which samples to trace, and how.
+
+    Attributes:
+        keys: each view's `seed_key`.
+        capacity: the most paths a wavefront; None suits the device.
+    """
+
+    film: Film
+    keys: list[int]
+    samples: range
+    settings: PathSettings
+    capacity: int | None
+    use_compiler: bool = False
+    progress: Progress | None = None
+
+    def __call__(self, inputs: tuple[World, Tensor]) -> Iterator[Part]:
+        """Each wavefront's part of the film's planes, from a world and a `view_table`."""
+        world, views = inputs
+        capacity = self.capacity or default_capacity(views.device, self.use_compiler)
+        keys = torch.tensor(self.keys, dtype=torch.int32, device=views.device)
+        for wavefront in wavefronts(self.film, keys, self.samples, capacity):
+            with compiled(self.use_compiler):
+                planes = self._trace(world, views, wavefront)
+            yield wavefront.columns, planes
+            if self.progress is not None:
+                self.progress(len(wavefront.pixels.x))
+
+    def _trace(self, world: World, views: Tensor, wavefront: Wavefront) -> list[Tensor]:
+        rays, cone = camera_rays(wavefront.pixels, views, self.settings.sampler)
+        paths, surface = start_paths(rays, cone), world.find_surface(rays, cone)
+        texels = world.read_textures(surface, paths.seen)
+        guides = find_guides(world, rays, cone, surface, texels, self.settings.bounces)
+        light = trace_paths(world, self.settings, paths, wavefront.pixels.stream, surface, texels)
+        return expose(world, wavefront, len(self.samples), rays, surface, guides, light)

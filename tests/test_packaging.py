@@ -1,0 +1,59 @@
+"""What an install holds, and that the manual's Python runs."""
+
+import importlib
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+FOLDERS = ["stillray", "conf", "datasets", "denoise", "experiments", "render"]
+PUBLIC = {
+    "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
+    "stillray.render": "Camera Frame Material Mesh PathTracer PointLight Scene SpotLight SunLight "
+    "load_scene read_image tone_curve",
+    "stillray.denoise": "Relax RelaxHistory Surfaces reproject",
+    "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
+    "stillray.experiments.metrics": "energy flip psnr relmse ssim",
+}
+
+
+def test_the_wheel_holds_every_source_file_inside_one_package(tmp_path):
+    expected = set()
+    for folder in FOLDERS:
+        copy = shutil.copytree(
+            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*")
+        )
+        prefix = "" if folder == "stillray" else "stillray/"
+        expected |= {
+            prefix + f.relative_to(tmp_path).as_posix() for f in copy.rglob("*") if f.is_file()
+        }
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+    subprocess.run(
+        [sys.executable, "-I", "-c", build], cwd=tmp_path, check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next((tmp_path / "dist").glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_public_names_are_the_chosen_ones(name):
+    module = importlib.import_module(name)
+    assert sorted(module.__all__) == PUBLIC[name].split()
+    assert all(hasattr(module, one) for one in module.__all__)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/rendering.md"])
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(
+        r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
+    )
+    assert examples
+    exec("\n".join(examples), {})
