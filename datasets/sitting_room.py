@@ -9,6 +9,7 @@ from stillray.datasets import furniture, patterns
 from stillray.datasets.patterns import Color
 from stillray.datasets.shapes import Point, box, placed, placement, quad, sphere
 from stillray.render import Camera, Material, Mesh, Scene, SunLight
+from stillray.render.precision import in_float32
 
 _LEFT, _RIGHT, _BACK, _FRONT, _CEILING = -2.8, 3.4, -2.4, 4.2, 2.9
 _WINDOWS = ((-1.9, -0.2), (0.2, 1.9))  # each one's span in z, in the left wall
@@ -21,6 +22,7 @@ _CREAM, _RUST, _OCHRE = (0.8, 0.74, 0.62), (0.55, 0.12, 0.04), (0.72, 0.38, 0.05
 _TEAL, _INK = (0.08, 0.2, 0.21), (0.02, 0.04, 0.06)
 
 
+@in_float32()
 def interior(*, device: str | torch.device = "cpu") -> Scene:
     """A textured room with a glossy floor, lit by a low sun, the sky and two lamps.
 

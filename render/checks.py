@@ -1,7 +1,7 @@
 """Checks on what users pass in. Each raises an `ArgumentError` that names the argument."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -60,6 +60,17 @@ def as_batch(name: str, value: Any, shape: Shape) -> Tensor:
     return as_floats(name, tensor[None] if tensor.ndim == len(shape) else tensor, ("B", *shape))
 
 
+def as_list(name: str, items: Any, kind: Any) -> list[Any]:
+    """Any iterable of instances of `kind`, a class or a union, as a list."""
+    if isinstance(items, Iterable):
+        items = list(items)
+        strangers = [type(item).__name__ for item in items if not isinstance(item, kind)]
+        if not strangers:
+            return items
+        raise ArgumentError(f"{name} cannot hold a {strangers[0]}")
+    raise ArgumentError(f"{name} must be a list, not one {type(items).__name__}")
+
+
 def as_count(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:
     """`value` as an int in `least..most`."""
     if isinstance(value, bool) or not isinstance(value, Integral):
@@ -71,6 +82,7 @@ def as_count(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:
 
 def as_number(name: str, value: Any) -> float:
     """`value` as a finite float."""
+    value = value.item() if isinstance(value, Tensor) and value.ndim == 0 else value
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise ArgumentError(f"{name} must be a finite number, not {value!r}")
     return float(value)

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_window, check_choice, check_shape
+from stillray.render.checks import as_device, as_window, check_choice, check_shape
 from stillray.render.records import map_tensors
 from stillray.render.scene.camera import Camera, crop_camera
 
@@ -91,9 +91,10 @@ class Frame:
         """The buffers that this frame has, by name."""
         return {name: getattr(self, name) for name in CHANNELS if getattr(self, name) is not None}
 
-    def to(self, device: str | torch.device) -> Frame:
+    def to(self, device: str | torch.device, non_blocking: bool = False) -> Frame:
         """The same frame on a device."""
-        return map_tensors(lambda tensor: tensor.to(device), self)
+        target = as_device(device)
+        return map_tensors(lambda tensor: tensor.to(target, non_blocking=non_blocking), self)
 
     def detach(self) -> Frame:
         """The same frame without its graph."""
@@ -104,7 +105,7 @@ class Frame:
         size = self.color.shape[3], self.color.shape[2]
         window = as_window("crop", (x, y, width, height), *size)
         changes: dict[str, Any] = {
-            name: buffer[..., y : y + height, x : x + width]
+            name: buffer[..., y : y + height, x : x + width].contiguous()
             for name, buffer in self.buffers().items()
         }
         changes |= {name: crop_camera(one, window, size) for name, one in self._cameras().items()}

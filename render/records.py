@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor
 
 Record = TypeVar("Record")
@@ -43,6 +44,11 @@ def tensors_of(record: Any) -> list[Tensor]:
     if isinstance(record, tuple | list):
         return [tensor for item in record for tensor in tensors_of(item)]
     return []
+
+
+def wants_gradient(record: Any) -> bool:
+    """Whether a gradient can flow, now, to any tensor in `record`."""
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors_of(record))
 
 
 def with_tensors(record: Record, tensors: list[Tensor]) -> Record:

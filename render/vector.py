@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from stillray.render.records import wants_gradient
 from stillray.render.stage import is_compiling
 
 TINY = 1e-30
@@ -147,7 +148,7 @@ def gather(table: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
     """
     if is_compiling():  # separate loads fuse into their users; a transposed copy would not
         return tuple(column.index_select(0, rows) for column in table.unbind(1))
-    if table.requires_grad and torch.is_grad_enabled() and table.numel() <= _SMALL_TABLE:
+    if wants_gradient(table) and table.numel() <= _SMALL_TABLE:
         return table.double().index_select(0, rows).float().T.contiguous().unbind()
     return table.index_select(0, rows).T.contiguous().unbind()
 

@@ -1,4 +1,4 @@
-"""When `compile="auto"` compiles: once the work done and asked for would have repaid it."""
+"""When `compile="auto"` compiles: once the work would repay it."""
 
 import functools
 import importlib.util
@@ -16,11 +16,15 @@ _traced: Counter[str] = Counter()
 
 
 def repays_compiling(device: torch.device, segments: int) -> bool:
-    """Count this job's path segments, and say whether to compile it."""
-    _traced[device.type] += segments
-    return _traced[device.type] >= _BREAK_EVEN.get(device.type, float("inf")) and _can_compile(
-        device.type
-    )
+    """Whether to compile a job of so many path segments.
+
+    A GPU counts earlier jobs too, since it is given many short ones. The CPU does not: compiled
+    code rounds differently, and there the same call must give the same bits.
+    """
+    if device.type != "cpu":
+        _traced[device.type] += segments
+        segments = _traced[device.type]
+    return segments >= _BREAK_EVEN.get(device.type, float("inf")) and _can_compile(device.type)
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from stillray.render.rays.query import Rays
 from stillray.render.records import tensors_of
 from stillray.render.scene.camera import Camera
 from stillray.render.shading.surface import Surface
+from stillray.render.vector import Vec3
 
 _MEANS = {
     **dict.fromkeys(["emission", "albedo", "specular_albedo", "normal", "diffuse", "specular"], 3),
@@ -36,9 +37,23 @@ def expose(
     light: Light,
 ) -> list[Tensor]:
     """A wavefront's part of the planes of means over `spp` samples, then any first sample's."""
-    values = vars(guides) | vars(light) | vars(light.radiance)
-    values["diffuse_share"] = (light.diffuse_distance > 0).float()
-    values["specular_share"] = (light.specular_distance > 0).float()
+    values: dict[str, Vec3 | Tensor] = {
+        "emission": guides.emission,
+        "albedo": guides.albedo,
+        "specular_albedo": guides.specular_albedo,
+        "normal": guides.normal,
+        "roughness": guides.roughness,
+        "diffuse": light.radiance.diffuse,
+        "specular": light.radiance.specular,
+        "diffuse_distance": light.diffuse_distance,
+        "specular_distance": light.specular_distance,
+        "diffuse_share": (light.diffuse_distance > 0).float(),
+        "specular_share": (light.specular_distance > 0).float(),
+        "direction": rays.direction,
+        "displacement": guides.displacement,
+        "distance": guides.distance,
+        "first_distance": first.distance,
+    }
     pixels = len(guides.triangle) // wavefront.samples
     planes = tensors_of([values[name] for name in _MEANS])
     means = [(p.view(-1, pixels).sum(dim=0) if wavefront.samples > 1 else p) for p in planes]
@@ -47,7 +62,6 @@ def expose(
         return means
 
     triangle = guides.triangle[:pixels]
-    values["direction"], values["first_distance"] = rays.direction, first.distance
     for name, ids in (("object_id", world.object_ids), ("material_id", world.geometry.faces[:, 3])):
         values[name] = ids[triangle].where(triangle >= 0, -1).float()
     return means + [plane[:pixels] for plane in tensors_of([values[name] for name in _FIRSTS])]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from stillray.render.precision import in_float32
 from stillray.render.records import tensors_of, with_tensors
 
 Inputs = TypeVar("Inputs")
@@ -44,7 +45,7 @@ class _Replay(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         wanted = ctx.needs_input_grad[1:]
         tensors = [t.detach().requires_grad_(w) for t, w in zip(tensors_of(ctx.inputs), wanted)]
-        with torch.enable_grad():
+        with torch.enable_grad(), in_float32():
             for columns, rows in ctx.parts(with_tensors(ctx.inputs, tensors)):
                 values = torch.stack(rows)
                 if values.requires_grad:

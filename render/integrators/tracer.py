@@ -19,10 +19,10 @@ from stillray.render.integrators.replay import replayed
 from stillray.render.integrators.view import view_table
 from stillray.render.integrators.wavefronts import Film
 from stillray.render.integrators.world import World
+from stillray.render.precision import in_float32
 from stillray.render.rays.groups import BACKENDS
-from stillray.render.records import map_tensors
 from stillray.render.sampling.sequences import SAMPLERS, seed_key
-from stillray.render.scene.camera import Camera, crop_camera
+from stillray.render.scene.camera import Camera, checked, crop_camera
 from stillray.render.scene.scene import Scene, check_scene
 from stillray.render.shading.lights.light_set import STRATEGIES
 
@@ -34,12 +34,12 @@ class PathTracer:
     """A differentiable path tracer. Call it with a scene and a camera to get a `Frame`.
 
     Gradients are right for materials, textures, the environment and lights' colours. For vertices,
-    cameras, the index of refraction and lights' places and sizes they leave out moving edges:
-    silhouettes and the borders of shadows.
+    cameras, glass's index and lights' places and sizes they leave out moving edges: silhouettes,
+    the borders of shadows, and a light's own outline as BSDF samples see it.
 
     Attributes:
         bounces: scattering events a path; 0 shows emitters alone, 1 is direct light.
-        compile: "auto" compiles once this process has asked for enough work to repay it.
+        compile: "auto" compiles a job large enough to repay it. On a GPU, earlier jobs count.
         sampler: Owen-scrambled "sobol", or plain "random".
         strategy: find lights by "light" samples, by "bsdf" samples, or by both under "mis".
         roulette_after: bounces that every path survives before Russian roulette may end it.
@@ -76,6 +76,7 @@ class PathTracer:
         if self.wavefront is not None:
             as_count("wavefront", self.wavefront, 1, 1 << 26)
 
+    @in_float32()
     def __call__(
         self,
         scene: Scene,
@@ -111,8 +112,10 @@ class PathTracer:
         if previous_scene is not None and previous_scene is not scene:
             check_scene(previous_scene)
         camera = _views("camera", camera, None, scene.device)
-        previous_camera = camera if previous_camera is None else previous_camera
-        previous_camera = _views("previous_camera", previous_camera, len(camera), scene.device)
+        if previous_camera is None:
+            previous_camera = camera
+        else:
+            previous_camera = _views("previous_camera", previous_camera, len(camera), scene.device)
         jitter = as_jitters(jitter, len(camera), scene.device)
         film = Film.of(len(camera), width, height, crop)
         passes = self._passes(film, scene.device, seed, first_sample, spp, gradient_spp, progress)
@@ -164,13 +167,12 @@ class PathTracer:
 
 
 def _views(name: str, camera: Camera, count: int | None, device: torch.device) -> Camera:
-    if not isinstance(camera, Camera):
-        raise ArgumentError(f"{name} must be a Camera, not {type(camera).__name__}")
+    camera = checked(camera, name).to(device)
     if count is not None and len(camera) != count:
         if len(camera) != 1:
             raise ArgumentError(f"{name} must have 1 or {count} views, not {len(camera)}")
         camera = Camera.cat([camera] * count)
-    return map_tensors(lambda tensor: tensor.to(device, torch.float32), camera)
+    return camera
 
 
 def as_jitters(jitter: Any, count: int, device: torch.device) -> Tensor | None:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_finite
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import resolve_backend, scene_accelerator
 from stillray.render.rays.query import Accelerator, Rays
 from stillray.render.scene.scene import Scene
@@ -52,17 +53,21 @@ class World:
         anisotropy: int,
         footprint_scale: float,
     ) -> World:
-        geometry, materials = Geometry.of(scene), MaterialTable.of(scene)
+        geometry, materials, cutouts = (
+            Geometry.of(scene),
+            MaterialTable.of(scene),
+            Cutouts.of(scene),
+        )
         check_finite("scene.normals or scene.uvs", geometry.vertices)
         low, high = geometry.vertices.detach()[:, :3].aminmax(dim=0)
         diagonal = (high - low).norm()
         return World(
             backend=resolve_backend(backend, scene.device),
-            accelerator=scene_accelerator(scene, backend),
+            accelerator=scene_accelerator(scene, cutouts, backend),
             geometry=geometry,
             previous=_previous_geometry(scene, previous),
             materials=materials,
-            lights=LightSet.of(scene, geometry, materials, diagonal / 2, strategy),
+            lights=LightSet.of(scene, geometry, materials, cutouts, diagonal / 2, strategy),
             object_ids=pad_rows(scene.object_ids),
             diagonal=diagonal,
             anisotropy=geometry.faces.new_full((), anisotropy),

@@ -37,17 +37,26 @@ class Contents:
         if (source, srgb) not in self._texture_names:
             with blaming(source if isinstance(source, Path) else f"image {name!r}"):
                 texture = _read_texture(source, srgb)
-            if name in self.textures:
-                name = next(f"{name}.{n}" for n in count(2) if f"{name}.{n}" not in self.textures)
-            self.textures[name] = texture
-            self._texture_names[source, srgb] = name
+            self._keep((source, srgb), name, texture)
         return self._texture_names[source, srgb]
 
-    def has_alpha(self, name: str) -> bool:
-        """Whether the texture of this name is anywhere less than opaque."""
+    def add_mask(self, name: str) -> str | None:
+        """The name of a texture of this one's alpha alone, if it has any.
+
+        Being apart, the holes stay when a user replaces the colour.
+        """
         texture = self.textures[name]
         texels = texture.texels if isinstance(texture, Encoded) else texture
-        return len(texels) > color_channels(texels)
+        if len(texels) > color_channels(texels) and name not in self._texture_names:
+            alpha = texels[-1:]
+            mask = Encoded(alpha, srgb=False) if isinstance(texture, Encoded) else alpha.clone()
+            self._keep(name, f"{name} alpha", mask)
+        return self._texture_names.get(name)
+
+    def _keep(self, key: Hashable, name: str, texture: Tensor | Encoded) -> None:
+        if name in self.textures:
+            name = next(f"{name}.{n}" for n in count(2) if f"{name}.{n}" not in self.textures)
+        self.textures[name], self._texture_names[key] = texture, name
 
 
 def _read_texture(source: Path | bytes, srgb: bool) -> Tensor | Encoded:

@@ -21,8 +21,12 @@ def read_material(file: Container, entry: Entry, contents: Contents) -> Material
     if alpha < cutoff:
         contents.note(f"material {entry.name!r} is transparent all over, so its meshes are dropped")
         return None
-    if cutoff > 0 and "base_color" in textures and contents.has_alpha(textures["base_color"]):
-        textures["alpha"] = textures["base_color"]
+    if (
+        cutoff > 0
+        and "base_color" in textures
+        and (mask := contents.add_mask(textures["base_color"]))
+    ):
+        textures["alpha"] = mask
     material = Material(
         name=entry.name,
         base_color=color,

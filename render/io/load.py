@@ -14,6 +14,7 @@ from stillray.render.io.environment import default_sky, load_environment
 from stillray.render.io.files import PathLike, blaming, existing_file
 from stillray.render.io.gltf import read_gltf
 from stillray.render.io.obj import read_obj
+from stillray.render.precision import in_float32
 from stillray.render.scene.scene import Scene, check_scene
 
 READERS: dict[str, Callable[[Path], Contents]] = {
@@ -23,6 +24,7 @@ READERS: dict[str, Callable[[Path], Contents]] = {
 }
 
 
+@in_float32()
 def load_scene(
     path: PathLike,
     *,

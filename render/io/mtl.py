@@ -125,8 +125,8 @@ def _add_map(
     is_color = slot in ("base_color", "emission")
     name = contents.add_texture(path, path.stem, srgb=is_color)
     material.textures = {**material.textures, slot: name}
-    if slot == "base_color" and contents.has_alpha(name):
-        material.textures = {**material.textures, "alpha": name}
+    if slot == "base_color" and (mask := contents.add_mask(name)):
+        material.textures = {**material.textures, "alpha": mask}
     if slot == "normal":
         material.normal_scale = float(options.pop("bm", ["1"])[0])
     if is_color:

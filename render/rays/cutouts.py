@@ -13,7 +13,7 @@ from stillray.render.scene.scene import Scene
 from stillray.render.scene.textures import Encoded
 from stillray.render.shading.atlas import Atlas, pack_images
 from stillray.render.shading.triangles import Triangle
-from stillray.render.vector import Vec3, gather
+from stillray.render.vector import Vec3, gather, pad_rows
 
 MOST_HOLES = 64
 """After passing this many holes, a ray takes the next triangle for solid."""
@@ -52,7 +52,9 @@ class Cutouts:
         cutoff = scene.materials.alpha_cutoff[scene.material_ids[rows], None]
         corners = torch.cat([scene.uvs[scene.faces[rows]].flatten(1), cutoff], dim=1)
         row_of_triangle = ((image >= 0).cumsum(0) - 1).where(image >= 0, -1).int()
-        return Cutouts(row_of_triangle, corners.detach().float(), image[rows], masks)
+        return Cutouts(
+            row_of_triangle, pad_rows(corners.detach().float()), pad_rows(image[rows]), masks
+        )
 
     def tables(self) -> list[Tensor]:
         """The tensors that `traverse.cu` reads, in its order."""
@@ -65,12 +67,15 @@ class Cutouts:
         ]
 
     def is_hole(self, triangle: Tensor, second: Tensor, third: Tensor) -> Tensor:
-        """Whether masked triangles have a hole at these barycentric weights of corners 1 and 2."""
-        row = self.row_of_triangle[triangle]
+        """Whether triangles have a hole at these barycentric weights of corners 1 and 2."""
+        row = self.row_of_triangle.index_select(0, triangle)
+        masked, row = row >= 0, row.clamp(min=0)
         u0, v0, u1, v1, u2, v2, cutoff = gather(self.corners, row)
         u = u0 + second * (u1 - u0) + third * (u2 - u0)
         v = v0 + second * (v1 - v0) + third * (v2 - v0)
-        return self.masks.bilinear(self.image_of_row[row], u, v)[0] < cutoff
+        return masked & (
+            self.masks.bilinear(self.image_of_row.index_select(0, row), u, v)[0] < cutoff
+        )
 
 
 def _pack_masks(alphas: list[Tensor], device: torch.device) -> Atlas:

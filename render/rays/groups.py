@@ -40,10 +40,11 @@ class Groups:
         return blocked
 
 
-def scene_accelerator(scene: Scene, backend: str = "auto") -> Groups:
+def scene_accelerator(
+    scene: Scene, cutouts: Cutouts | None = None, backend: str = "auto"
+) -> Groups:
     """Still and moving triangles apart, and masked ones too unless the back end tests alpha."""
     backend = resolve_backend(backend, scene.device)
-    cutouts = Cutouts.of(scene)
     vertices, faces = scene.vertices.detach().float(), scene.faces
     moves = torch.zeros(len(vertices), dtype=torch.bool, device=scene.device)
     if scene._animation is not None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from stillray.render.records import map_tensors, tensors_of
+from stillray.render.records import map_tensors, tensors_of, wants_gradient
 
 Built = TypeVar("Built")
 
@@ -29,12 +29,13 @@ class Cache:
         Nothing is kept of a result that a gradient may flow through.
         """
         tensors = tensors_of(sources)
-        if any(tensor.requires_grad for tensor in tensors):
+        if wants_gradient(tensors):
             return build()
         entry = self._entries.pop(name, None)
         if entry is None or entry[0] != key or not _same(entry[1], tensors):
             del entry  # free the old structure before the new one takes its memory
-            with torch.inference_mode(False):  # a later render may save these for backward
+            # Not inference tensors, since a later render may save these for backward.
+            with torch.inference_mode(False), torch.no_grad():
                 entry = key, map_tensors(torch.clone, tensors), build()
         self._entries[name] = entry
         return entry[2]

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_batch, as_count
+from stillray.render.checks import Shape, as_batch, as_count, as_list
 from stillray.render.records import map_tensors, tensors_of
 from stillray.render.vector import times
 
@@ -44,17 +44,15 @@ class Camera:
             shift=as_batch("shift", shift, (2,)),
             pixel_aspect=as_batch("pixel_aspect", pixel_aspect, ()),
         )
-        if not ((fov_y > 0) & (fov_y < 180)).all():
-            raise ArgumentError(f"fov_y must be between 0 and 180 degrees, not {fov_y.tolist()}")
-        if not (pixel_aspect > 0).all():
-            raise ArgumentError(f"pixel_aspect must be above 0, not {pixel_aspect.tolist()}")
+        if not torch.allclose(to_world[:, 3], to_world.new_tensor([0, 0, 0, 1]), atol=1e-4):
+            raise ArgumentError("to_world's last row must be (0, 0, 0, 1); is it transposed?")
         axes = normalize(to_world[:, :3, :3], dim=1, eps=1e-30)
         if not torch.allclose(times(axes.mT[:, None], axes.mT), torch.eye(3).to(axes), atol=1e-2):
             raise ArgumentError("to_world must have three axes at right angles")
         if (torch.linalg.det(axes) < 0).any():
             raise ArgumentError("to_world is mirrored; a camera's axes must be right-handed")
         to_world = _pose(axes, to_world[:, :3, 3])
-        return cls(to_world=to_world, fov_y=fov_y, shift=shift, pixel_aspect=pixel_aspect)
+        return checked(cls(to_world=to_world, fov_y=fov_y, shift=shift, pixel_aspect=pixel_aspect))
 
     @classmethod
     def look_at(cls, eye: Any, target: Any, up: Any = (0, 1, 0), fov_y: Any = 40.0) -> Camera:
@@ -90,6 +88,9 @@ class Camera:
         focal_x, focal_y = K[:, 0, 0], K[:, 1, 1]
         if not ((focal_x > 0) & (focal_y > 0) & (K[:, 0, 1] == 0)).all():
             raise ArgumentError("K must have positive focal lengths and no skew")
+        for name, rest in (("K", K[:, 2, :2]), ("world_to_camera", extrinsic[:, 3:, :3])):
+            if (rest.abs() > 1e-4).any():
+                raise ArgumentError(f"{name}'s last row must start with zeros; is it transposed?")
         axes = extrinsic[:, :3, :3].mT
         eye = -times(axes, extrinsic[:, :3, 3])
         return cls.from_matrix(
@@ -102,6 +103,7 @@ class Camera:
     @classmethod
     def cat(cls, cameras: Sequence[Camera]) -> Camera:
         """One batch of all the given cameras."""
+        cameras = as_list("cameras", cameras, Camera)
         if not cameras:
             raise ArgumentError("cameras is empty")
         return map_tensors(lambda *parts: torch.cat(parts), *cameras)
@@ -132,6 +134,22 @@ class Camera:
     def to(self, device: str | torch.device) -> Camera:
         """The same cameras on a device. Gradients flow back."""
         return map_tensors(lambda tensor: tensor.to(device), self)
+
+
+def checked(camera: Camera, name: str = "camera") -> Camera:
+    """A float32 copy, since users may have replaced any field, or may change it later."""
+    if not isinstance(camera, Camera):
+        raise ArgumentError(f"{name} must be a Camera, not {type(camera).__name__}")
+    shapes: dict[str, Shape] = {"to_world": (4, 4), "fov_y": (), "shift": (2,), "pixel_aspect": ()}
+    fields = {
+        key: as_batch(f"{name}.{key}", getattr(camera, key), shape) for key, shape in shapes.items()
+    }
+    camera = Camera(**dict(zip(fields, _one_batch(**fields))))
+    if not ((camera.fov_y > 0) & (camera.fov_y < 180)).all():
+        raise ArgumentError(f"fov_y must be between 0 and 180 degrees, not {camera.fov_y.tolist()}")
+    if not (camera.pixel_aspect > 0).all():
+        raise ArgumentError(f"pixel_aspect must be above 0, not {camera.pixel_aspect.tolist()}")
+    return camera
 
 
 def crop_camera(camera: Camera, window: tuple[int, int, int, int], size: tuple[int, int]) -> Camera:

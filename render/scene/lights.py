@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_floats, check_shape
+from stillray.render.checks import as_floats, as_list, check_shape
+from stillray.render.records import map_tensors
 
 
 @dataclass(eq=False, kw_only=True)
@@ -74,6 +75,11 @@ class Lights:
     def __len__(self) -> int:
         return len(self.is_sun)
 
+    def __add__(self, more: Sequence[Light]) -> "Lights":
+        """These lights and some more, as in `scene.lights += [SunLight()]`."""
+        added = stack_lights(more, self.is_sun.device)
+        return map_tensors(lambda old, new: torch.cat([old, new]), self, added)
+
 
 _SHAPES: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(["position", "direction", "intensity"], (3,)),
@@ -85,7 +91,7 @@ _UNUSED = {"position": (0, 0, 0), "direction": (0, -1, 0), "inner_angle": 180, "
 
 def stack_lights(lights: Sequence[Light], device: torch.device) -> Lights:
     """The lights as tensors on a device."""
-    rows = [_row(light) for light in lights]
+    rows = [_row(light) for light in as_list("lights", lights, Light)]
     columns = {
         key: torch.cat(
             [torch.zeros(0, *shape, device=device), *(r[key][None].to(device) for r in rows)]
@@ -103,8 +109,6 @@ def check_lights(lights: Lights) -> None:
 
 def _row(light: Light) -> dict[str, Tensor]:
     kind = type(light).__name__
-    if not isinstance(light, Light):
-        raise ArgumentError(f"a light must be a PointLight, SpotLight or SunLight, not {kind}")
     row = {}
     for name, value in (_UNUSED | vars(light) | {"is_sun": isinstance(light, SunLight)}).items():
         key = _COLUMN_OF.get(name, name)

@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_device, as_number, check_finite, check_shape
+from stillray.render.checks import as_device, as_list, as_number, check_finite, check_shape
+from stillray.render.precision import in_float32
 from stillray.render.records import map_tensors
 from stillray.render.scene.animation import Animation, RigidPart
 from stillray.render.scene.cache import Cache
@@ -19,6 +21,7 @@ from stillray.render.scene.camera import Camera, frame_points
 from stillray.render.scene.lights import Light, Lights, check_lights, stack_lights
 from stillray.render.scene.materials import Materials, check_materials, stack_materials
 from stillray.render.scene.mesh import Mesh, check_faces, check_indices
+from stillray.render.scene.originals import Originals
 from stillray.render.scene.textures import Encoded, Textures
 
 
@@ -58,8 +61,18 @@ class Scene:
     time: float = 0.0
     _animation: Animation | None = None
     _cache: Cache = field(default_factory=Cache)
+    _originals: Originals = field(default_factory=Originals)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A dict of tensors may stand for `textures`, and a list of lights for `lights`."""
+        if name == "textures" and not isinstance(value, Textures):
+            value = Textures(value)
+        elif name == "lights" and not isinstance(value, Lights):
+            value = stack_lights(value, self.device)
+        super().__setattr__(name, value)
 
     @classmethod
+    @in_float32()
     def build(
         cls,
         meshes: Sequence[Mesh],
@@ -75,15 +88,17 @@ class Scene:
     ) -> Scene:
         """A scene of these parts. Gradients flow back to any tensor in them.
 
+        Meshes, materials and lights are copied, so a later change to one needs a new build.
+
         Each mesh is one object; meshes that share a `Material` share its row. A camera may be a
         function of time in seconds; without any, one is made that frames the meshes. `duration`
         ends the motion of meshes and cameras. `device` defaults to the first mesh's.
         """
-        if not all(isinstance(mesh, Mesh) for mesh in meshes):
-            raise ArgumentError("meshes must be a sequence of Mesh")
+        meshes, lights = as_list("meshes", meshes, Mesh), as_list("lights", lights, Light)
+        cameras = as_list("cameras", cameras, object)
         if not duration >= 0:
             raise ArgumentError(f"duration must be 0 or more seconds, not {duration}")
-        meshes = list(meshes) or [Mesh(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.int32))]
+        meshes = meshes or [Mesh(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.int32))]
         device = as_device(device or meshes[0].vertices.device)
         placed = [m.transformed(m.motion(0.0)) if m.motion else m for m in meshes]
         rows = {key: row for row, key in enumerate(dict.fromkeys(m.material for m in meshes))}
@@ -110,6 +125,7 @@ class Scene:
             cameras=[c(0.0) if callable(c) else c for c in cameras] or [frame_points(vertices)],
             exposure=exposure,
             _animation=_animate(meshes, starts, cameras, duration),
+            _originals=Originals([meshes, lights]),
         ).to(device)
         check_scene(scene)
         return scene
@@ -124,6 +140,7 @@ class Scene:
         """How long the scene moves, in seconds; 0 if nothing does."""
         return self._animation.duration if self._animation else 0.0
 
+    @in_float32()
     def at(self, seconds: float) -> Scene:
         """The scene at an absolute time, clamped to its animation.
 
@@ -179,18 +196,23 @@ def check_scene(scene: Scene) -> None:
             raise ArgumentError(
                 f"scene.{name} is on {tensor.device}, but scene.vertices is on {scene.device}"
             )
+        if name.endswith(("faces", "_ids")) and tensor.dtype not in (torch.int32, torch.int64):
+            raise ArgumentError(f"scene.{name} must be int32 or int64, not {tensor.dtype}")
+    if scene._animation is not None:
+        check_indices("the moving rows of scene.vertices", scene._animation.vertex_rows, vertices)
     check_indices("scene.material_ids", scene.material_ids, len(scene.materials))
     check_materials(scene.materials, scene.textures)
     check_lights(scene.lights)
     if scene.environment is not None:
         check_shape("environment", scene.environment, (3, "H", "W"))
-        if scene.environment.numel() == 0:
-            raise ArgumentError("environment has no pixels")
+        if scene.environment.numel() == 0 or not scene.environment.is_floating_point():
+            raise ArgumentError("environment must have pixels, of linear floats")
     as_number("environment_rotation", scene.environment_rotation)
     if as_number("exposure", scene.exposure) <= 0:
         raise ArgumentError(f"exposure must be above 0, not {scene.exposure}")
     if not all(isinstance(camera, Camera) for camera in scene.cameras):
         raise ArgumentError("cameras must each be a Camera, or a function of time that gives one")
+    scene._originals.warn_if_changed()
 
 
 def _animate(

@@ -11,7 +11,7 @@ from torch import Tensor
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_shape
 from stillray.render.display.srgb import linear_to_srgb, srgb_to_linear
-from stillray.render.records import map_tensors
+from stillray.render.records import map_tensors, wants_gradient
 
 
 @dataclass(eq=False)
@@ -23,7 +23,7 @@ class Encoded:
 
     def decode(self) -> Tensor:
         """Linear float32 `[C, H, W]`."""
-        values = self.texels / 255
+        values = self.texels.float() / 255
         if self.srgb:
             colors = color_channels(values)
             values[:colors] = srgb_to_linear(values[:colors])
@@ -54,6 +54,8 @@ class Textures(MutableMapping[str, Tensor]):
     def __init__(self, textures: Mapping[str, Tensor | Encoded] | None = None) -> None:
         self._current: dict[str, Tensor | Encoded] = {}
         self._as_loaded: dict[str, Encoded] = {}
+        if not isinstance(textures, Mapping | None):
+            raise ArgumentError("textures must be a dict of tensors by name")
         if isinstance(textures, Textures):
             textures = {name: textures.stored(name) for name in textures}
         for name, texture in (textures or {}).items():
@@ -101,14 +103,13 @@ class Textures(MutableMapping[str, Tensor]):
     def smallest(self, name: str) -> Tensor | Encoded:
         """The 8-bit image while it still equals the texture, so that a look changes no picture."""
         texture, loaded = self._current[name], self._as_loaded.get(name)
-        if loaded is None or isinstance(texture, Encoded) or texture.requires_grad:
+        if loaded is None or isinstance(texture, Encoded) or wants_gradient(texture):
             return texture
         return loaded if torch.equal(texture, loaded.decode()) else texture
 
     def to(self, device: torch.device) -> Textures:
         """The same textures on a device. Gradients flow back."""
-        held = {name: self.smallest(name) for name in self}
-        return Textures(map_tensors(lambda tensor: tensor.to(device), held))
+        return Textures(map_tensors(lambda tensor: tensor.to(device), self._current))
 
 
 class _NoTexture(ArgumentError, KeyError):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.display.srgb import srgb_to_linear
+from stillray.render.records import wants_gradient
 from stillray.render.scene.textures import Encoded
 from stillray.render.vector import gather, pad_rows
 
@@ -48,7 +49,7 @@ class Atlas:
 
 def gather_each(table: Tensor, places: list[Tensor]) -> list[Sequence[Tensor]]:
     """`gather` at each of several places `[N]`."""
-    if table.requires_grad and torch.is_grad_enabled():
+    if wants_gradient(table):
         # Backward fills a table of zeros for each gather, which is dear for a texture.
         stacked = gather(table, torch.cat(places))
         return list(zip(*(channel.view(len(places), -1).unbind() for channel in stacked)))
@@ -83,7 +84,7 @@ def _table(shapes: list[torch.Size], codings: list[int], device: torch.device) -
             f"the textures have {starts[-1]:,} texels with their mips; the limit is 2**31"
         )
     rows = [(start, w, h, coding) for start, (_, h, w), coding in zip(starts, shapes, codings)]
-    return torch.tensor(rows, dtype=torch.int32, device=device)
+    return pad_rows(torch.tensor(rows, dtype=torch.int32, device=device))
 
 
 def _neighbours(coordinate: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from stillray.errors import warn
 from stillray.render.checks import check_finite
-from stillray.render.records import tensors_of
+from stillray.render.records import map_tensors, tensors_of, wants_gradient
 from stillray.render.scene.scene import Scene
 from stillray.render.scene.textures import Encoded
 from stillray.render.shading.atlas import Atlas
@@ -63,23 +64,18 @@ class MaterialTable:
     def of(scene: Scene) -> MaterialTable:
         given = scene.materials
         shares = (given.specular, given.metallic, given.transmission)
-        # Without a floor, a lobe whose share is 0 would never be sampled, and its gradient lost.
-        floor = _GRADIENT_FLOOR * any(share.requires_grad for share in shares)
-        normal_scale = given.normal_scale * torch.tensor(
-            ["normal" in slots for slots in given.textures], device=given.normal_scale.device
+        scattering = torch.column_stack(tensors_of(_constants(scene)))
+        emission = torch.column_stack([given.emission, given.double_sided.to(given.emission)]).to(
+            scattering
         )
-        columns = [given.base_color, given.roughness, given.metallic, given.specular, given.ior]
-        columns += [given.transmission, given.thin, normal_scale, torch.full_like(given.ior, floor)]
-        columns += [given.emission, given.double_sided]
-        table = torch.column_stack([column.to(scene.device, torch.float32) for column in columns])
-        check_finite("scene.materials", table)
+        check_finite("scene.materials", torch.cat([scattering, emission], dim=1))
 
-        specular, metallic, glass = (s.requires_grad or bool((s > 0).any()) for s in shares)
+        specular, metallic, glass = (wants_gradient(s) or bool((s > 0).any()) for s in shares)
         textures, atlas = _pack_textures(scene)
         smooth = "roughness" in textures or bool((given.roughness < SMOOTH_ROUGHNESS).any())
         return MaterialTable(
-            scattering=pad_rows(table[:, :-4].contiguous()),
-            emission=pad_rows(table[:, -4:].clamp(min=0)),
+            scattering=pad_rows(scattering),
+            emission=pad_rows(emission.clamp(min=0)),
             textures=textures,
             atlas=atlas,
             specular_albedos=albedo_table(scene.device) if specular or metallic else None,
@@ -89,44 +85,58 @@ class MaterialTable:
 
     def parameters(self, surface: Surface, texels: Texels) -> Parameters:
         """The values at each hit, clamped to their ranges."""
-        (
-            red,
-            green,
-            blue,
-            roughness,
-            metallic,
-            specular,
-            ior,
-            transmission,
-            thin,
-            normal_scale,
-            floor,
-        ) = gather(self.scattering, surface.material)
-        color = Vec3(red, green, blue)
-        if "base_color" in texels:
-            color = color * texels["base_color"]
+        row = gather(self.scattering, surface.material)
+        given = Parameters(Vec3(*row[:3]), *row[3:])
+        color = given.base_color * texels.get("base_color", 1.0)
+        transmission, roughness, metallic = given.transmission, given.roughness, given.metallic
         if "transmission" in texels:
             transmission = transmission * texels["transmission"].x
         if "roughness" in texels:
             roughness = roughness * texels["roughness"].y
         if "metallic" in texels:
             metallic = metallic * texels["metallic"].z
-        return Parameters(
+        return replace(
+            given,
             base_color=Vec3(color.x.clamp(0, 1), color.y.clamp(0, 1), color.z.clamp(0, 1)),
             roughness=roughness.clamp(0, 1),
             metallic=_share(metallic),
-            specular=specular.clamp(0, 1),
-            ior=ior.clamp(0.1, 100),
+            specular=given.specular.clamp(0, 1),
+            ior=given.ior.clamp(0.1, 100),
             transmission=_share(transmission),
-            thin=thin > 0,
-            normal_scale=normal_scale,
-            floor=floor.detach(),
+            thin=given.thin > 0,
+            floor=given.floor.detach(),
         )
 
     def glow(self, material: Tensor, front: Tensor) -> Vec3:
         """The radiance of materials `[N]` from the front or the back, before any texture."""
         red, green, blue, double_sided = gather(self.emission, material)
         return select(front | (double_sided > 0), Vec3(red, green, blue), 0.0)
+
+
+def _constants(scene: Scene) -> Parameters:
+    """The `Parameters` of the M materials themselves, on the scene's device."""
+    given = map_tensors(lambda tensor: tensor.to(scene.device, torch.float32), scene.materials)
+    mapped = given.ior.new_tensor(["normal" in slots for slots in given.textures])
+    shares = [given.specular, given.metallic, given.transmission]
+    maps = [
+        scene.textures.stored(name)
+        for slots in given.textures
+        for slot, name in slots.items()
+        if slot in ("metallic", "transmission")
+    ]
+    # Without a floor, a lobe whose share is 0 would never be sampled, and its gradient lost.
+    floor = _GRADIENT_FLOOR * wants_gradient([shares, maps])
+    return Parameters(
+        base_color=Vec3.of(given.base_color),
+        roughness=given.roughness,
+        metallic=given.metallic,
+        specular=given.specular,
+        ior=given.ior,
+        transmission=given.transmission,
+        thin=given.thin,
+        normal_scale=given.normal_scale * mapped,
+        floor=torch.full_like(mapped, floor),
+    )
 
 
 def _share(value: Tensor) -> Tensor:
@@ -154,9 +164,23 @@ def _pack_textures(scene: Scene) -> tuple[dict[str, Tensor], Atlas | None]:
     def pack() -> Atlas:
         for name, image in zip(names, images):
             check_finite(f"texture {name!r}", tensors_of(image)[0])
+        _warn_of_missing_uvs(scene)
         return pack_mipmaps(images, scene.device)
 
     # Users cannot change an 8-bit image in place, so it is known by identity, without a copy.
     key = [scene.device, *(image if isinstance(image, Encoded) else None for image in images)]
     floats = [image for image in images if isinstance(image, Tensor)]
     return textures, scene._cache.get("mipmaps", floats, pack, key)
+
+
+def _warn_of_missing_uvs(scene: Scene) -> None:
+    has_uvs = scene.uvs.any(dim=1)[scene.faces].any(dim=1)
+    without = set(scene.material_ids.unique().tolist()) - set(
+        scene.material_ids[has_uvs].unique().tolist()
+    )
+    for row in sorted(without):
+        if scene.materials.textures[row]:
+            name = scene.materials.names[row]
+            warn(
+                f"material {name!r} has textures but its meshes have no UVs, so they read one texel"
+            )

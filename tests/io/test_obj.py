@@ -106,7 +106,7 @@ def test_maps(obj_quad, tmp_path):
     )
     materials = scene.materials
     assert materials.textures == [
-        {"base_color": "Leaf 1", "alpha": "Leaf 1", "emission": "grey", "normal": "grey.2"}
+        {"base_color": "Leaf 1", "alpha": "Leaf 1 alpha", "emission": "grey", "normal": "grey.2"}
     ]
     assert (materials.base_color.tolist(), materials.emission.tolist()) == ([[1] * 3], [[4] * 3])
     assert materials.normal_scale == 2

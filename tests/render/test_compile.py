@@ -24,7 +24,7 @@ def assert_compiled_is_eager(scene, camera, bounces=3, **call):
 
 def assert_nothing_compiles_again(build):
     """`build(size)` gives scenes of one set of features, whose tables have other lengths."""
-    assert_compiled_is_eager(build(3), front_camera(), spp=2)
+    assert_compiled_is_eager(build(3), front_camera(), bounces=5, spp=2)
     graphs = counters["stats"]["unique_graphs"]
     assert graphs > 0
     cameras = Camera.look_at([(1, 1, 3), (0, 2, 2), (2, 0, 2)], (0, 0, 0))
@@ -82,15 +82,15 @@ def test_the_gpu_compiler():
 
 
 def test_auto_compiles_once_the_work_repays_it_and_says_once_if_it_cannot(monkeypatch):
-    cpu = torch.device("cpu")
+    cpu, gpu = torch.device("cpu"), torch.device("cuda")
     monkeypatch.setattr(compile_policy, "_traced", Counter())
+    jobs = [(cpu, 10**9), (cpu, 10**6), (gpu, 5 * 10**9), (gpu, 5 * 10**9)]
     with patch.object(compile_policy, "_can_compile", return_value=True):
-        decisions = [compile_policy.repays_compiling(cpu, 90_000_000) for _ in range(3)]
-    assert decisions == [False, False, True]
+        assert [compile_policy.repays_compiling(*job) for job in jobs] == [True, False, False, True]
 
     monkeypatch.setenv("CXX", "no-such-compiler")
     compile_policy._can_compile.cache_clear()
     with pytest.warns(StillrayWarning, match="no C") as said:
-        decisions = [compile_policy.repays_compiling(cpu, 1) for _ in range(2)]
+        decisions = [compile_policy.repays_compiling(cpu, 10**9) for _ in range(2)]
     compile_policy._can_compile.cache_clear()
     assert (decisions, len(said)) == ([False, False], 1)

@@ -181,3 +181,15 @@ def test_light_samples_bsdf_samples_and_mis_converge_to_one_picture(device):
         assert_mean(other, mis, resolves=0.12)
         assert_mean(other.mean(dim=(1, 2, 3)), mis.mean(dim=(1, 2, 3)), resolves=0.03)
     assert bsdf.var(dim=0).mean() > 1.5 * mis.var(dim=0).mean()
+
+
+@pytest.mark.parametrize("strategy", ["mis", "light", "bsdf"])
+def test_a_lamps_holes_give_no_light(strategy):
+    holed = quad((0, 1, 0), (1, 0, 0), (0, 0, 1), lamp(5, textures={"alpha": "half"}))
+    scene = Scene.build(
+        [floor(0, lambert(1.0)), holed], textures={"half": torch.tensor([[[0.0, 1]]])}
+    )
+    side = 1 / math.sqrt(2)
+    assert_mean(
+        irradiance(scene, spp=4096, tracer={"strategy": strategy}), 5 * 2 * side * math.atan(side)
+    )

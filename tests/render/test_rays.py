@@ -9,6 +9,7 @@ from torch.nn.functional import grid_sample, normalize
 
 from stillray import BackendError
 from stillray.render import Mesh, Scene, load_scene
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import scene_accelerator
 from stillray.render.rays.query import FAR, Rays
 from stillray.render.vector import Vec3
@@ -23,7 +24,8 @@ def trace(request):
         pytest.skip("no CUDA GPU")
 
     def run(scene, origin, direction, reach=None):
-        accelerator = scene_accelerator(scene.to(device), request.param.split()[0])
+        scene = scene.to(device)
+        accelerator = scene_accelerator(scene, Cutouts.of(scene), request.param.split()[0])
         reach = torch.full((len(origin),), FAR) if reach is None else reach
         rays = Rays(Vec3.of(origin.to(device)), Vec3.of(direction.to(device)), reach.to(device))
         hits = accelerator.closest(rays)

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from stillray import ArgumentError, BackendError
+from stillray import ArgumentError, BackendError, StillrayWarning
+from stillray.datasets import interior
 from stillray.render import (
     Camera,
     Frame,
@@ -192,6 +194,16 @@ MISTAKES = {
     "materials.emission must have shape": lambda: edited("materials", "emission", lambda e: e[0]),
     "scene.lights holds a NaN": lambda: edited("lights", "intensity", lambda i: i / 0),
     "scene.normals is on meta": lambda: edited("", "normals", lambda n: n.to("meta")),
+    "to_world's last row": lambda: Camera.from_matrix(translation(1, 2, 3).T),
+    "K's last row": lambda: Camera.from_opencv(
+        [[9, 0, 0], [0, 9, 0], [4, 4, 1]], torch.eye(4), 8, 8
+    ),
+    "camera.fov_y holds a NaN": lambda: trace(camera=replace(front_camera(), fov_y=torch.nan)),
+    "meshes must be a list, not one Mesh": lambda: Scene.build(wall()),
+    "lights cannot hold a Mesh": lambda: Scene.build([], lights=[wall()]),
+    "scene.material_ids must be int32": lambda: edited("", "material_ids", torch.Tensor.float),
+    "environment must have pixels, of linear": lambda: edited("", "environment", torch.Tensor.byte),
+    "is not a torch device": lambda: trace().to(torch.float16),
     "Frame.depth must have shape": lambda: Frame(
         color=torch.ones(1, 3, 2, 2), depth=torch.ones(2, 2)
     ),
@@ -207,3 +219,55 @@ def test_a_mistake_is_named(message):
 def test_a_missing_device_is_named():
     with pytest.raises(BackendError, match="cuda:99"):
         Scene.build([wall()], device="cuda:99")
+
+
+def test_plain_python_values_stand_for_a_scenes_parts():
+    scene = Scene.build(mesh for mesh in [wall(0, lambert(1.0, textures={}))])
+    scene.lights = [SunLight(direction=(0, 0, -1))]
+    scene.lights += [SunLight(direction=(0, 0, -1), irradiance=(1, 1, 1))]
+    scene.textures, scene.materials.textures[0] = (
+        {"t": torch.full((1, 2, 2), 0.5)},
+        {"base_color": "t"},
+    )
+    camera = replace(front_camera(), fov_y=30.0)
+    assert render(scene.at(torch.tensor(0.5)), camera).color.mean().item() == pytest.approx(
+        1 / torch.pi, rel=1e-4
+    )
+
+
+def test_a_frame_keeps_the_camera_that_it_was_rendered_with():
+    camera = front_camera(3)
+    frame = trace(camera=camera)
+    camera.to_world[0, 2, 3] = 9
+    assert frame.camera.eye[0, 2] == 3
+
+
+def test_optimising_a_tensor_that_the_scene_copied_is_noticed():
+    color = torch.full((3,), 0.5, requires_grad=True)
+    scene = Scene.build([wall(0, Material(base_color=color))])
+    trace(scene)
+    color.data -= 0.1
+    with pytest.warns(StillrayWarning, match="build the scene each step"):
+        trace(scene.at(1))
+
+
+def test_a_texture_without_uvs_is_noticed():
+    mesh = Mesh(TRIANGLE, [[0, 1, 2]], lambert(name="oak", textures={"base_color": "t"}))
+    with pytest.warns(StillrayWarning, match="'oak' has textures but its meshes have no UVs"):
+        trace(Scene.build([mesh], textures={"t": torch.ones(3, 2, 2)}))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float16])
+def test_the_default_dtype_changes_nothing(dtype):
+    def gradient():
+        scene = interior()
+        wanted = scene.materials.base_color.requires_grad_()
+        return torch.autograd.grad(render(scene, bounces=2).color.sum(), wanted)[0]
+
+    expected = gradient()
+    torch.set_default_dtype(dtype)
+    try:
+        assert torch.equal(gradient(), expected)
+        assert torch.get_default_dtype() == dtype
+    finally:
+        torch.set_default_dtype(torch.float32)

@@ -111,7 +111,7 @@ def test_degenerate_triangles_give_finite_pictures_and_gradients(device):
         emission=(1, 1, 1), roughness=0.4, textures={"normal": "t", "base_color": "t"}
     )
     opposed = [[0, 0, 1], [0, 0, -1], [0, 0, 0], [1, 0, 0]]
-    meshes = [Mesh(corners, faces, glowing, normals=opposed), floor(-1)]
+    meshes = [Mesh(corners, faces, glowing, normals=opposed, uvs=torch.ones(4, 2)), floor(-1)]
     scene = Scene.build(
         meshes, textures={"t": torch.rand(3, 4, 4)}, environment=white_sky(), device=device
     )

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Rays
+from stillray.render.records import wants_gradient
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.sampling.warps import uniform_triangle
 from stillray.render.scene.scene import Scene
@@ -27,37 +30,47 @@ class Emitters:
     Attributes:
         triangles: int32 `[E]`, rows of `scene.faces`.
         area_density: `[F]`, the density of samples a square metre on each triangle of the scene.
+        cutouts: the scene's, if any glowing triangle has holes.
     """
 
+    in_view: ClassVar[bool] = True
     power: Tensor
     triangles: Tensor
     choice: Distribution
     area_density: Tensor
     geometry: Geometry
     materials: MaterialTable
+    cutouts: Cutouts | None
 
     @staticmethod
-    def of(scene: Scene, geometry: Geometry, materials: MaterialTable) -> Emitters | None:
+    def of(
+        scene: Scene, geometry: Geometry, materials: MaterialTable, cutouts: Cutouts | None
+    ) -> Emitters | None:
         glow = materials.emission.detach()[:, :3].mean(dim=1)
-        wants_gradient = scene.materials.emission.requires_grad
-        triangles = ((glow[scene.material_ids] > 0) | wants_gradient).nonzero()[:, 0].int()
+        may_glow = wants_gradient(scene.materials.emission)
+        triangles = ((glow[scene.material_ids] > 0) | may_glow).nonzero()[:, 0].int()
         if len(triangles) == 0:
             return None
         with torch.no_grad():
             plane, _, material = geometry.fetch(triangles)
             power = math.pi * plane.area * glow[material] * (1 + materials.emission[material, 3])
             power *= _mean_texel(materials, material)
-        if wants_gradient:
+        if may_glow:
             power = with_floor(power, plane.area, 0.2)
         choice = Distribution.of(power)
         chance = choice.chance(torch.arange(len(triangles), device=scene.device))
         area_density = power.new_zeros(len(geometry.faces))
         area_density[triangles] = chance / plane.area
-        return Emitters(power.sum(), pad_rows(triangles), choice, area_density, geometry, materials)
+        if cutouts is not None and not (cutouts.row_of_triangle[triangles] >= 0).any():
+            cutouts = None
+        return Emitters(
+            power.sum(), pad_rows(triangles), choice, area_density, geometry, materials, cutouts
+        )
 
     def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
         item = self.choice.draw(u)
-        plane, (a, b, c), material = self.geometry.fetch(self.triangles.index_select(0, item))
+        triangle = self.triangles.index_select(0, item)
+        plane, (a, b, c), material = self.geometry.fetch(triangle)
         second, third = uniform_triangle(self.choice.rest(u, item, pick), v)
         offset = plane.point(second, third) - surface.position
         distance = length(offset).maximum(surface.margin + 1e-12)
@@ -73,6 +86,8 @@ class Emitters:
         # The shadow ray starts a margin off this surface and must end a margin off that one.
         short = (surface.margin + plane.margin() + ROUNDING * distance) / cosine.clamp(min=1e-6)
         lit = (cosine > 1e-6) & self._shines(material, facing < 0)
+        if self.cutouts is not None:
+            lit = lit & ~self.cutouts.is_hole(triangle, second, third)
         density = (1 / solid_angle.detach().clamp(min=1 / SHARP)).where(lit, 0.0)
         return LightSample(direction, (distance - short).detach(), radiance * solid_angle, density)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -35,6 +36,7 @@ class Environment:
         row_scale: `[]`, the share of the map's height that lies between its first and last rows.
     """
 
+    in_view: ClassVar[bool] = True
     power: Tensor
     texels: Atlas
     rows: Distribution

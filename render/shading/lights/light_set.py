@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Rays
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.lights.emitters import Emitters
@@ -36,10 +37,15 @@ class LightSet:
 
     @staticmethod
     def of(
-        scene: Scene, geometry: Geometry, materials: MaterialTable, radius: Tensor, strategy: str
+        scene: Scene,
+        geometry: Geometry,
+        materials: MaterialTable,
+        cutouts: Cutouts | None,
+        radius: Tensor,
+        strategy: str,
     ) -> LightSet:
         sky = Environment.of(scene, radius)
-        kinds = [Emitters.of(scene, geometry, materials), Punctual.of(scene, radius), sky]
+        kinds = [Emitters.of(scene, geometry, materials, cutouts), Punctual.of(scene, radius), sky]
         sources: list[Source] = [source for source in kinds if source is not None]
         total = sum(source.power + TINY for source in sources)
         shares = [((s.power + TINY) / total + 1 / len(sources)) / 2 for s in sources]
@@ -75,7 +81,7 @@ class LightSet:
             arrival = source.arriving(rays, surface, pick)
             light_density = (arrival.density * share).where(arrival.density < SHARP, SHARP)
             weight = (1 - self.light_weight(light_density, density)).where(density > 0, 1.0)
-            if not isinstance(source, Punctual):
+            if source.in_view:
                 weight = weight.where(~seen, 0.0)
             total = total + arrival.radiance * weight
         return total

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -67,6 +68,7 @@ class Punctual:
         table: `[L, 13]`: position, direction, intensity, size, the spot's two cosines, is it a sun.
     """
 
+    in_view: ClassVar[bool] = False
     power: Tensor
     table: Tensor
     choice: Distribution

@@ -1,7 +1,7 @@
 """What every kind of light source provides."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from torch import Tensor
 
@@ -38,8 +38,14 @@ class Arrival:
 
 
 class Source(Protocol):
-    """All of a scene's lights of one kind. `power` is their rough total, to share out samples."""
+    """All of a scene's lights of one kind.
 
+    Attributes:
+        in_view: the camera sees them, so the guides' walk has already counted that light.
+        power: `[]`, their rough total, to share out samples.
+    """
+
+    in_view: ClassVar[bool]
     power: Tensor
 
     def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
