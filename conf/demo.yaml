@@ -12,5 +12,5 @@ scored_frames: auto         # how many frames get a reference, evenly spaced up 
 repeats: 1                  # independent noisy clips; two or more give the metrics intervals
 jitter: [0.0, 0.0]          # pixels from the centre; null draws each sample's own place
 auto:                       # what auto means on each kind of device
-  cpu: {width: 256, height: 144, frames: 16, reference_spp: 96, scored_frames: 3}
+  cpu: {width: 256, height: 144, frames: 16, reference_spp: 64, scored_frames: 2}
   gpu: {width: 1280, height: 720, frames: 32, reference_spp: 256, scored_frames: 4}

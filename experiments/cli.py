@@ -1,7 +1,6 @@
 """The `stillray` command. It imports torch only once there is work to do."""
 
 import argparse
-import os
 import re
 import signal
 import sys
@@ -25,7 +24,6 @@ The module has `run(config)`. If it also has `check(config)`, a sweep checks eve
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command line. A failure prints its cause and raises `SystemExit`."""
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would starve Embree
     on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with plain_failures():

@@ -149,8 +149,10 @@ def gather(table: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
     if is_compiling():  # separate loads fuse into their users; a transposed copy would not
         return tuple(column.index_select(0, rows) for column in table.unbind(1))
     if wants_gradient(table) and table.numel() <= _SMALL_TABLE:
-        return table.double().index_select(0, rows).float().T.contiguous().unbind()
-    return table.index_select(0, rows).T.contiguous().unbind()
+        gathered = table.double().index_select(0, rows).float()
+    else:
+        gathered = table.index_select(0, rows)
+    return tuple(column.contiguous() for column in gathered.unbind(1))  # quicker than a transpose
 
 
 def pad_rows(table: Tensor) -> Tensor:

@@ -7,7 +7,6 @@ from stillray.experiments.cli import main
 def stillray(tmp_path, monkeypatch, capsys):
     """Runs a command line in this process, in an empty folder: its exit code, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
 
     def run(words, *whole):
         code = 0
