@@ -92,8 +92,9 @@ def trace_paths(
         numbers = _draw(stream, stream.sample.new_full((), bounce), settings.sampler)
         gamble = paths.seen.new_full((), bounce >= settings.roulette_after)
         paths, event = _scatter(paths, world, surface, texels, numbers, gamble)
+        transmittance = world.transmittance(event.shadow)
         surface = world.find_surface(paths.rays, paths.cone)
-        light = _collect(light, world, paths, event, surface, world.transmittance(event.shadow))
+        light = _collect(light, world, paths, event, surface, transmittance)
         if bounce + 1 == settings.bounces:
             break
 
@@ -169,13 +170,13 @@ def _scatter(
     share = world.lights.light_weight(light.density, response.density)
     incoming = light.weight * share.where(lit, 0.0)
     direct = _carry(paths, response.diffuse * incoming, response.specular * incoming)
-    shadow = surface.spawn(light.direction, light.reach.where(lit, 0.0))
+    shadow = surface.spawn(light.direction, light.reach.where(lit & _matters(direct), 0.0))
 
     sample = bsdf.sample(lobe, bsdf_u, bsdf_v)
     kept = _carry(paths, sample.diffuse, sample.specular)
     brightest = (kept.diffuse + kept.specular).largest().detach()
     survival = brightest.clamp(_LEAST_SURVIVAL, 1).where(gamble, 1.0)
-    alive = found & sample.valid & (roulette < survival)
+    alive = found & sample.valid & (roulette < survival) & _matters(kept)
     boost = alive / survival
     rays, cone = surface.bounce(sample.direction, alive, paths.cone, sample.blur)
 
@@ -184,6 +185,11 @@ def _scatter(
     by_lobe = left & sample.diffusely, left & ~sample.diffusely
     event = Bounce(shadow, direct, sample.density, pick, *by_lobe)
     return Paths(rays, cone, Lobes(kept.diffuse * boost, kept.specular * boost), seen), event
+
+
+def _matters(color: Lobes) -> Tensor | bool:
+    """Where a ray is worth tracing. Black adds nothing to a picture, but may to its gradient."""
+    return torch.is_grad_enabled() or (color.diffuse + color.specular).largest() > 0
 
 
 def _carry(paths: Paths, diffuse: Vec3, specular: Vec3) -> Lobes:

@@ -76,6 +76,6 @@ def _even_parts(whole: range, most: int) -> Iterator[range]:
 def default_capacity(device: torch.device, compiled: bool) -> int:
     """Paths a wavefront: enough to hide the cost of launching a stage, and few enough to fit."""
     if device.type != "cuda":
-        return 1 << 19 if compiled else 1 << 16
+        return 1 << 18 if compiled else 1 << 16
     memory = torch.cuda.get_device_properties(device).total_memory
     return min(memory // (120_000 if torch.is_grad_enabled() else 8_000), 1 << 23)

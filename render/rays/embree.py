@@ -1,5 +1,6 @@
 """Ray queries on the CPU, by Embree."""
 
+import ctypes
 import functools
 import os
 from collections.abc import Callable
@@ -13,7 +14,8 @@ from stillray.errors import BackendError
 from stillray.render.rays.query import Hits, Rays
 from stillray.render.records import tensors_of
 
-_RAYS_A_TASK = 8192
+_LEAST_RAYS_A_TASK = 8192
+_OMP_PAUSE_SOFT = 1
 
 
 class EmbreeAccelerator:
@@ -68,15 +70,36 @@ def _in_parallel(
     """Call `trace` on each part of the rays, with as many threads as torch has."""
     arrays = [tensor.detach().numpy() for tensor in tensors_of(rays)]
 
+    count, threads = len(rays.reach), torch.get_num_threads()
+    # Few tasks, since each waits for the GIL, but enough to even out the threads' loads.
+    size = max(-(-count // (3 * threads)), _LEAST_RAYS_A_TASK)
+
     def task(start: int) -> None:
-        part = slice(start, start + _RAYS_A_TASK)
+        part = slice(start, start + size)
         block = np.stack([array[part] for array in arrays])
         # Embree skips a ray of negative reach, but takes 0 for a ray that may hit at its origin.
         trace(part, block[0:3].T, block[3:6].T, np.where(block[6] > 0, block[6], np.float32(-1)))
 
-    starts = range(0, len(rays.reach), _RAYS_A_TASK)
-    run = _pool(os.getpid(), torch.get_num_threads()).map if len(starts) > 1 else map
+    starts = range(0, count, size)
+    if threads > 1 and size > _LEAST_RAYS_A_TASK:
+        _rest_openmp()
+    run = _pool(os.getpid(), threads).map if len(starts) > 1 else map
     list(run(task, starts))
+
+
+def _rest_openmp() -> None:
+    """End torch's worker threads, which would spin for milliseconds on the cores that Embree needs.
+
+    They start again at its next parallel operation.
+    """
+    pause = getattr(_torch_library(), "omp_pause_resource_all", None)  # OpenMP 5
+    if pause is not None:
+        pause(_OMP_PAUSE_SOFT)
+
+
+@functools.cache
+def _torch_library() -> ctypes.CDLL:
+    return ctypes.CDLL(torch._C.__file__)
 
 
 @functools.lru_cache(maxsize=1)
