@@ -19,7 +19,7 @@ from torch import Tensor
 
 from stillray.errors import BackendError, warn
 from stillray.render import Camera, Scene
-from stillray.render.scene.textures import color_channels
+from stillray.render.scene.textures import as_rgb
 from stillray.render.shading.microfacet import SMOOTH_ROUGHNESS
 
 Plugin = dict[str, Any]
@@ -147,7 +147,7 @@ def _opaque(mi: ModuleType, scene: Scene, material: int) -> Plugin:
             bsdf[key] = values[key]
             if key in slots:
                 bsdf[key] = _texture(
-                    mi, _rgb(scene.textures[slots[key]])[channel, None] * values[key]
+                    mi, as_rgb(scene.textures[slots[key]])[channel, None] * values[key]
                 )
         return bsdf
     if values["metallic"] == 1:
@@ -196,11 +196,7 @@ def _color(mi: ModuleType, scene: Scene, material: int, key: str) -> Plugin:
     )
     if name is None:
         return {"type": "rgb", "value": factor.tolist()}
-    return _texture(mi, _rgb(scene.textures[name]) * factor[:, None, None])
-
-
-def _rgb(image: Tensor) -> Tensor:
-    return image[: color_channels(image)].expand(3, -1, -1)
+    return _texture(mi, as_rgb(scene.textures[name]) * factor[:, None, None])
 
 
 def _texture(mi: ModuleType, image: Tensor) -> Plugin:

@@ -10,7 +10,7 @@ from stillray.errors import FileError
 from stillray.render.checks import check_finite
 from stillray.render.io.files import PathLike, blaming, existing_file
 from stillray.render.io.images import read_image
-from stillray.render.scene.textures import color_channels
+from stillray.render.scene.textures import as_rgb
 
 # Lossy compression rings below zero. More than this share of the light is no longer ringing.
 _MOST_NEGATIVE_LIGHT = 0.01
@@ -22,7 +22,7 @@ def load_environment(path: PathLike) -> Tensor:
     if file.suffix.lower() not in (".exr", ".hdr"):
         raise FileError(f"{file}: an environment must be an .exr or .hdr file")
     image = read_image(file)
-    sky = image[: color_channels(image)].expand(3, -1, -1)
+    sky = as_rgb(image)
     with blaming(file):
         check_finite("the environment", sky)
         cleaned = sky.clamp(min=0)

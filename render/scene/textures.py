@@ -44,6 +44,11 @@ def color_channels(image: Tensor) -> int:
     return 1 if len(image) < 3 else 3
 
 
+def as_rgb(image: Tensor) -> Tensor:
+    """A `[3, H, W]` view of such an image's colour, with grey repeated and alpha left out."""
+    return image[: color_channels(image)].expand(3, -1, -1)
+
+
 class Textures(MutableMapping[str, Tensor]):
     """Linear float `[C, H, W]` textures: grey, grey and alpha, RGB or RGBA. Row 0 is at v = 0.
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from stillray.render.kernels import Kernel
 from stillray.render.records import tensors_of
-from stillray.render.scene.textures import Encoded, color_channels
+from stillray.render.scene.textures import Encoded, as_rgb
 from stillray.render.shading.atlas import Atlas, pack_bytes, pack_images
 from stillray.render.stage import stage
 from stillray.render.vector import Vec3, gather, safe_sqrt
@@ -73,7 +73,7 @@ def halve(image: Tensor, dim: int) -> Tensor:
 def _mip_chain(texture: Tensor | Encoded, device: torch.device) -> list[Tensor | Encoded]:
     """RGB levels down to one texel, averaged in linear light."""
     texels = (texture.texels if isinstance(texture, Encoded) else texture.float()).to(device)
-    texels = texels[: color_channels(texels)].expand(3, -1, -1)
+    texels = as_rgb(texels)
     first = Encoded(texels, texture.srgb) if isinstance(texture, Encoded) else texels
     chain, linear = [first], first.decode() if isinstance(first, Encoded) else first
     while linear.shape[1:] != (1, 1):
