@@ -6,6 +6,7 @@ from stillray.render.integrators.tracer import PathTracer
 from stillray.render.io import load_scene, read_image
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import PointLight, SpotLight, SunLight
+from stillray.render.scene.mapping import TextureMapping
 from stillray.render.scene.materials import Material
 from stillray.render.scene.mesh import Mesh
 from stillray.render.scene.scene import Scene
@@ -20,6 +21,7 @@ __all__ = [
     "Scene",
     "SpotLight",
     "SunLight",
+    "TextureMapping",
     "load_scene",
     "read_image",
     "tone_curve",

@@ -15,7 +15,7 @@ FOLDERS = ["stillray", "conf", "datasets", "denoise", "experiments", "render"]
 PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Frame Material Mesh PathTracer PointLight Scene SpotLight SunLight "
-    "load_scene read_image tone_curve",
+    "TextureMapping load_scene read_image tone_curve",
     "stillray.denoise": "Relax RelaxHistory Surfaces reproject",
     "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
     "stillray.experiments.metrics": "energy flip psnr relmse ssim",

@@ -24,6 +24,8 @@ class Contents:
     lights: list[Light] = field(default_factory=list)
     cameras: list[Camera] = field(default_factory=list)
     textures: dict[str, Tensor | Encoded] = field(default_factory=dict)
+    environment: Tensor | None = None
+    environment_rotation: float = 0.0
     notes: list[str] = field(default_factory=list)
     _texture_names: dict[Hashable, str] = field(default_factory=dict)
 

@@ -7,7 +7,6 @@ from stillray.render.kernels import Kernel
 from stillray.render.rays.bvh import build_bvh
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Hits, Rays
-from stillray.render.records import tensors_of
 
 _BLOCK = 128
 _BLOCKS_A_MULTIPROCESSOR = 12
@@ -40,7 +39,7 @@ class CudaAccelerator:
         count, device = len(rays.reach), rays.reach.device
         triangle = torch.empty(count, dtype=torch.int32, device=device)
         distance, next_ray = torch.empty(count, device=device), triangle.new_zeros(1)
-        inputs = self._tables + tensors_of(rays)
+        inputs = [*self._tables, *rays.lines(), triangle if rays.key is None else rays.key]
         blocks = min(count // _BLOCK + 1, self._most_blocks)
         self._kernel(blocks, _BLOCK, *inputs, triangle, distance, next_ray, count, int(stop_at_any))
         return Hits(triangle, distance)

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from stillray.errors import BackendError
 from stillray.render.rays.query import Hits, Rays
-from stillray.render.records import tensors_of
 
 _LEAST_RAYS_A_TASK = 8192
 _OMP_PAUSE_SOFT = 1
@@ -68,7 +67,7 @@ def _in_parallel(
     trace: Callable[[slice, np.ndarray, np.ndarray, np.ndarray], None], rays: Rays
 ) -> None:
     """Call `trace` on each part of the rays, with as many threads as torch has."""
-    arrays = [tensor.detach().numpy() for tensor in tensors_of(rays)]
+    arrays = [tensor.detach().numpy() for tensor in rays.lines()]
 
     count, threads = len(rays.reach), torch.get_num_threads()
     # Few tasks, since each waits for the GIL, but enough to even out the threads' loads.

@@ -13,11 +13,20 @@ FAR = 1e30
 
 @dataclass(eq=False)
 class Rays:
-    """N rays in world space, with unit directions. One whose `reach` is 0 or less meets nothing."""
+    """N rays in world space, with unit directions. One whose `reach` is 0 or less meets nothing.
+
+    Attributes:
+        key: int32 random bits that decide which blended surfaces it passes, if the scene has any.
+    """
 
     origin: Vec3
     direction: Vec3
     reach: Tensor
+    key: Tensor | None = None
+
+    def lines(self) -> list[Tensor]:
+        """Seven `[N]`: the origin, the direction and the reach."""
+        return [*vars(self.origin).values(), *vars(self.direction).values(), self.reach]
 
 
 @dataclass(eq=False)

@@ -1,7 +1,7 @@
-// Traversal of the tree that bvh.py describes. reference.py is its twin in tensor code, and
-// cutouts.py that of the alpha test. The compiler is given STACK_SIZE, BLOCK and CUTOUTS.
+// Traversal of the tree that bvh.py describes. reference.py is its twin in tensor code.
+// The compiler is given STACK_SIZE, BLOCK and CUTOUTS.
 
-#include "shading/atlas.cuh"
+#include "rays/cutouts.cuh"
 
 constexpr int DONE = 0x7fffffff;
 constexpr unsigned WARP = 0xffffffffu;
@@ -9,17 +9,10 @@ constexpr int REFILL_AT = 8;    // idle lanes at which a warp fetches new rays
 constexpr int TEST_AT = 6;      // lanes that wait at a leaf before the warp tests triangles
 constexpr int FAST_STACK = 8;   // entries of each stack that lie in shared memory
 
-struct Cutouts {
-    const int* row_of_triangle;  // -1 for an opaque one
-    const float* corners;        // [rows, 7]: three UVs and the cutoff
-    const int* image_of_row;
-    const int4* images;          // first texel, width, height
-    const float* alpha;
-};
-
 struct Ray {
     float3 origin, direction, inverse, right, up;
     float reach;
+    unsigned key;
 };
 
 struct Stack {
@@ -113,18 +106,6 @@ __device__ float edge(float3 a, float3 b) {
     return __fsub_rn(__fmul_rn(a.x, b.y), __fmul_rn(a.y, b.x));
 }
 
-__device__ bool is_hole(const Cutouts& cutouts, int triangle, float3 weights) {
-    int row = cutouts.row_of_triangle[triangle];
-    if (row < 0) return false;
-    const float* uv = cutouts.corners + 7ll * row;
-    int4 image = cutouts.images[cutouts.image_of_row[row]];
-    float u = weights.x * uv[0] + weights.y * uv[2] + weights.z * uv[4];
-    float v = weights.x * uv[1] + weights.y * uv[3] + weights.z * uv[5];
-    Bilinear at(image, u, v);
-    auto read = [&](int k) { return cutouts.alpha[at.texel[k]]; };
-    return at.blend(read(0), read(1), read(2), read(3)) < uv[6];
-}
-
 // Shortens the ray and returns the triangle's id if the ray meets it, else -1.
 __device__ int meet(const float4* __restrict__ triangle, const Cutouts& cutouts, Ray& ray) {
     float4 first = __ldg(triangle);
@@ -135,7 +116,7 @@ __device__ int meet(const float4* __restrict__ triangle, const Cutouts& cutouts,
     float scale = __fdividef(1.f, a + b + c), distance = (a * p.z + b * q.z + c * r.z) * scale;
     if (!(inside && distance > 0 && distance < ray.reach)) return -1;
     int id = __float_as_int(first.w);
-    if (CUTOUTS && is_hole(cutouts, id, {a * scale, b * scale, c * scale})) return -1;
+    if (CUTOUTS && cutouts.is_hole(id, b * scale, c * scale, ray.key)) return -1;
     ray.reach = distance;
     return id;
 }
@@ -147,7 +128,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) traverse(
     const int4* images, const float* alpha,
     const float* __restrict__ ox, const float* __restrict__ oy, const float* __restrict__ oz,
     const float* __restrict__ dx, const float* __restrict__ dy, const float* __restrict__ dz,
-    const float* __restrict__ reach, int* __restrict__ hit_triangle,
+    const float* __restrict__ reach, const unsigned* keys, int* __restrict__ hit_triangle,
     float* __restrict__ hit_distance, int* next_ray, int ray_count, int stop_at_any) {
     __shared__ int fast[FAST_STACK * BLOCK];
     int slow[STACK_SIZE];
@@ -172,6 +153,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) traverse(
                 index = i < ray_count ? i : -1;
                 if (index >= 0) {
                     ray = make_ray({ox[i], oy[i], oz[i]}, {dx[i], dy[i], dz[i]}, reach[i]);
+                    if (CUTOUTS) ray.key = keys[i];
                     item = ray.reach > 0 ? 0 : DONE, found = -1, stack.height = 0;
                 }
             }

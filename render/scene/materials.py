@@ -11,27 +11,28 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_floats, check_choice, check_shape
+from stillray.render.scene.mapping import TextureMapping
 
-TEXTURE_SLOTS = (
-    "base_color",
-    "emission",
-    "normal",
-    "roughness",
-    "metallic",
-    "transmission",
-    "alpha",
-)
-_COLORS = ("base_color", "emission")
+COLOR_SLOTS = ("base_color", "emission", "specular_color", "sheen_color")
+"""Textures whose RGB multiplies the value of the same name. Files store these as sRGB."""
+
+SLOT_CHANNELS = {
+    **dict.fromkeys(["transmission", "specular", "clearcoat", "sheen_roughness"], 0),
+    **dict.fromkeys(["roughness", "clearcoat_roughness"], 1),
+    **dict.fromkeys(["metallic", "anisotropy"], 2),
+}
+"""Textures of which one channel multiplies the value of the same name."""
+
+NORMAL_SLOTS = ("normal", "clearcoat_normal")
+TEXTURE_SLOTS = (*COLOR_SLOTS, *SLOT_CHANNELS, *NORMAL_SLOTS, "bump", "alpha")
+
+_COLORS = (*COLOR_SLOTS, "absorption", "metal_eta", "metal_k")
 _SCALARS = (
-    "roughness",
-    "metallic",
-    "specular",
-    "ior",
-    "transmission",
-    "normal_scale",
-    "alpha_cutoff",
+    *SLOT_CHANNELS,
+    *("ior", "anisotropy_angle", "alpha", "alpha_cutoff"),
+    *("normal_scale", "clearcoat_normal_scale", "bump_scale"),
 )
-_SWITCHES = ("thin", "double_sided")
+_SWITCHES = ("thin", "double_sided", "blend", "unlit")
 MATERIAL_SHAPES: dict[str, tuple[int, ...]] = dict.fromkeys(_COLORS, (3,)) | dict.fromkeys(
     _SCALARS + _SWITCHES, ()
 )
@@ -46,17 +47,32 @@ class Material:
         emission: linear RGB radiance.
         roughness: 0 to 1; GGX's alpha is its square. Below 0.03 the surface is perfectly smooth.
         metallic: 0 to 1.
+        metal_eta, metal_k: a measured metal's complex index, in RGB. Where `metal_k` is not 0 the
+            metal reflects `base_color` times Fresnel's exact term, rather than by Schlick's curve.
         specular: 0 to 1, the strength of a non-metal's reflection. 0 is exactly Lambertian.
+        specular_color: linear RGB, a factor on a non-metal's reflectance head-on.
         ior: the index of refraction, which also sets a non-metal's reflectance.
-        transmission: 0 to 1, the share of a non-metal that is smooth glass.
+        transmission: 0 to 1, the share of a non-metal that is glass.
         thin: glass is a sheet that bends no ray, rather than the boundary of a solid.
+        absorption: RGB, per metre inside solid glass: exp(-absorption * distance) gets through.
+        anisotropy: 0 to 1. Along the tangent, alpha is widened towards 1 by the square of this.
+        anisotropy_angle: degrees by which that direction turns, from +u towards the image's top.
+        clearcoat, clearcoat_roughness: 0 to 1, a varnish of index 1.5 over everything else.
+        sheen_color, sheen_roughness: linear RGB and 0 to 1, the glow of fibres at a glance.
         double_sided: it glows from its back too. Reflection is always two-sided.
-        normal_scale: multiplies the normal map's x and y.
-        alpha_cutoff: there is a hole where the `alpha` texture is below this.
+        unlit: the base colour is emitted from both sides, and nothing is reflected.
+        normal_scale, clearcoat_normal_scale: multiply those normal maps' x and y.
+        bump_scale: the height, in metres, of a 1 in the `bump` texture.
+        alpha: 0 to 1. The opacity is this times the `alpha` texture and the vertices' alpha.
+        blend: the opacity is the chance that a ray stops. Else there is a hole where it is below
+            `alpha_cutoff`.
         textures: names from `scene.textures` by slot. A texture multiplies the value of the same
-            name: `base_color` and `emission` by its RGB, `transmission` by its red, `roughness` by
-            its green and `metallic` by its blue. `alpha` reads its last channel. `normal` is in
-            tangent space, with green pointing up the image.
+            name: a colour by its RGB; `transmission`, `specular`, `clearcoat` and
+            `sheen_roughness` by its red; `roughness` and `clearcoat_roughness` by its green;
+            `metallic` and `anisotropy` by its blue; `alpha` by its last channel. The red and green
+            of `anisotropy` are a direction. That, `normal` and `clearcoat_normal` are in tangent
+            space, with green pointing up the image. `bump` is a height, in red.
+        mappings: by slot, how its texture is laid on; by default it repeats over the first UVs.
     """
 
     name: str = ""
@@ -64,14 +80,30 @@ class Material:
     emission: Any = (0.0, 0.0, 0.0)
     roughness: Any = 1.0
     metallic: Any = 0.0
+    metal_eta: Any = (1.0, 1.0, 1.0)
+    metal_k: Any = (0.0, 0.0, 0.0)
     specular: Any = 1.0
+    specular_color: Any = (1.0, 1.0, 1.0)
     ior: Any = 1.5
     transmission: Any = 0.0
     thin: bool = False
+    absorption: Any = (0.0, 0.0, 0.0)
+    anisotropy: Any = 0.0
+    anisotropy_angle: Any = 0.0
+    clearcoat: Any = 0.0
+    clearcoat_roughness: Any = 0.0
+    sheen_color: Any = (0.0, 0.0, 0.0)
+    sheen_roughness: Any = 0.5
     double_sided: bool = False
+    unlit: bool = False
     normal_scale: Any = 1.0
+    clearcoat_normal_scale: Any = 1.0
+    bump_scale: Any = 0.01
+    alpha: Any = 1.0
+    blend: bool = False
     alpha_cutoff: Any = 0.5
     textures: Mapping[str, str] = field(default_factory=dict)
+    mappings: Mapping[str, TextureMapping] = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -79,7 +111,7 @@ class Materials:
     """A scene's M materials. Each field of `Material` is a tensor `[M]` or `[M, 3]` here.
 
     Change or replace any of them; values outside their range are clamped when rendering.
-    `textures[m]` is material m's dict from slot to texture name.
+    `textures[m]` and `mappings[m]` are material m's dicts by slot.
     """
 
     names: list[str]
@@ -87,14 +119,30 @@ class Materials:
     emission: Tensor
     roughness: Tensor
     metallic: Tensor
+    metal_eta: Tensor
+    metal_k: Tensor
     specular: Tensor
+    specular_color: Tensor
     ior: Tensor
     transmission: Tensor
     thin: Tensor
+    absorption: Tensor
+    anisotropy: Tensor
+    anisotropy_angle: Tensor
+    clearcoat: Tensor
+    clearcoat_roughness: Tensor
+    sheen_color: Tensor
+    sheen_roughness: Tensor
     double_sided: Tensor
+    unlit: Tensor
     normal_scale: Tensor
+    clearcoat_normal_scale: Tensor
+    bump_scale: Tensor
+    alpha: Tensor
+    blend: Tensor
     alpha_cutoff: Tensor
     textures: list[dict[str, str]]
+    mappings: list[dict[str, TextureMapping]]
 
     def __len__(self) -> int:
         return len(self.names)
@@ -119,6 +167,7 @@ def stack_materials(materials: Sequence[Material], device: torch.device) -> Mate
     return Materials(
         names=[one.name for one in materials],
         textures=[dict(one.textures) for one in materials],
+        mappings=[dict(one.mappings) for one in materials],
         **columns | {key: columns[key].bool() for key in _SWITCHES},
     )
 
@@ -127,8 +176,14 @@ def check_materials(materials: Materials, textures: Mapping[str, Tensor]) -> Non
     """Require one row a material in every field, and textures that the scene has."""
     for key, shape in MATERIAL_SHAPES.items():
         check_shape(f"materials.{key}", getattr(materials, key), (len(materials), *shape))
-    if len(materials.textures) != len(materials):
-        raise ArgumentError(f"materials.textures must hold {len(materials)} dicts, one a material")
+    for key in ("textures", "mappings"):
+        if len(getattr(materials, key)) != len(materials):
+            raise ArgumentError(f"materials.{key} must hold {len(materials)} dicts, one a material")
+    for name, mappings in zip(materials.names, materials.mappings):
+        for slot, mapping in mappings.items():
+            check_choice(f"material {name!r}: a mapping's slot", slot, TEXTURE_SLOTS)
+            if not isinstance(mapping, TextureMapping):
+                raise ArgumentError(f"material {name!r}: its {slot} mapping is no TextureMapping")
     for name, slots in zip(materials.names, materials.textures):
         for slot, texture in slots.items():
             check_choice(f"material {name!r}: a texture slot", slot, TEXTURE_SLOTS)

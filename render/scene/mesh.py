@@ -8,12 +8,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_floats, as_tensor, check_shape
 from stillray.render.scene.materials import Material
 from stillray.render.vector import sign, times
+
+OPTIONAL_ATTRIBUTES = {"second_uvs": (0.0,) * 2, "colors": (1.0,) * 4, "tangents": (0.0,) * 4}
+"""What vertices may have, and the value of those that lack it in a scene where others do."""
 
 
 @dataclass(eq=False)
@@ -24,7 +27,12 @@ class Mesh:
         vertices: `[V, 3]`, metres.
         faces: `[F, 3]`, counter-clockwise seen from the front.
         normals: `[V, 3]`. Where they are zero or not given, the shading is flat.
-        uvs: `[V, 2]`, with (0, 0) at a texture's top left. Textures repeat.
+        uvs: `[V, 2]`, with (0, 0) at a texture's top left.
+        second_uvs: `[V, 2]`, for textures whose mapping asks for them.
+        colors: `[V, 3]` or `[V, 4]`, linear. They multiply the base colour and the alpha.
+        tangents: `[V, 4]`, as in glTF: a normal map's red points along the first three, and its
+            green along normal x tangent times the fourth. Where they are zero or not given, they
+            follow the UVs.
         motion: from seconds to the `[4, 4]` matrix that places the mesh at that time.
     """
 
@@ -34,6 +42,9 @@ class Mesh:
     _: KW_ONLY
     normals: Any = None
     uvs: Any = None
+    second_uvs: Any = None
+    colors: Any = None
+    tangents: Any = None
     name: str = ""
     motion: Callable[[float], Any] | None = None
 
@@ -49,6 +60,14 @@ class Mesh:
         for key, width in (("normals", 3), ("uvs", 2)):
             given = torch.zeros(count, width) if getattr(self, key) is None else getattr(self, key)
             setattr(self, key, as_floats(f"{label}: {key}", given, (count, width)).to(device))
+        if self.colors is not None:
+            self.colors = as_floats(f"{label}: colors", self.colors, (count, "C"))
+            if self.colors.shape[1] == 3:
+                self.colors = pad(self.colors, (0, 1), value=1.0)
+        for key, blank in OPTIONAL_ATTRIBUTES.items():
+            if getattr(self, key) is not None:
+                given = as_floats(f"{label}: {key}", getattr(self, key), (count, len(blank)))
+                setattr(self, key, given.to(device))
 
     def transformed(self, matrix: Any) -> Mesh:
         """The mesh moved by an affine `[4, 4]` matrix. A mirrored mesh keeps its front."""
@@ -56,7 +75,11 @@ class Mesh:
         vertices, normals = transform(matrix, self.vertices, self.normals)
         mirrored = torch.linalg.det(matrix[:3, :3].double()) < 0
         faces = self.faces.flip(1) if mirrored else self.faces
-        return replace(self, vertices=vertices, normals=normals, faces=faces)
+        tangents = self.tangents
+        if tangents is not None:
+            along = normalize(times(matrix[:3, :3], tangents[:, :3]), dim=1)
+            tangents = torch.cat([along, -tangents[:, 3:] if mirrored else tangents[:, 3:]], dim=1)
+        return replace(self, vertices=vertices, normals=normals, tangents=tangents, faces=faces)
 
 
 def transform(matrix: Tensor, vertices: Tensor, normals: Tensor) -> tuple[Tensor, Tensor]:

@@ -20,7 +20,7 @@ from stillray.render.scene.cache import Cache
 from stillray.render.scene.camera import Camera, frame_points
 from stillray.render.scene.lights import Light, Lights, check_lights, stack_lights
 from stillray.render.scene.materials import Materials, check_materials, stack_materials
-from stillray.render.scene.mesh import Mesh, check_faces, check_indices
+from stillray.render.scene.mesh import OPTIONAL_ATTRIBUTES, Mesh, check_faces, check_indices
 from stillray.render.scene.originals import Originals
 from stillray.render.scene.textures import Encoded, Textures
 
@@ -35,6 +35,7 @@ class Scene:
         vertices: `[V, 3]`, world space, metres, with instances expanded.
         normals: `[V, 3]`, shading normals; zero where the shading is flat.
         uvs: `[V, 2]`, with (0, 0) at a texture's top left.
+        second_uvs, colors, tangents: `[V, 2]`, `[V, 4]` and `[V, 4]`, as a `Mesh`'s; or None.
         faces: `[F, 3]`, int32.
         material_ids: `[F]`, int32 rows of `materials`.
         object_ids: `[F]`, int32 indices into `object_names`.
@@ -47,6 +48,9 @@ class Scene:
     vertices: Tensor
     normals: Tensor
     uvs: Tensor
+    second_uvs: Tensor | None = None
+    colors: Tensor | None = None
+    tangents: Tensor | None = None
     faces: Tensor
     material_ids: Tensor
     object_ids: Tensor
@@ -113,6 +117,9 @@ class Scene:
             vertices=vertices,
             normals=normals,
             uvs=uvs,
+            second_uvs=_optional(placed, "second_uvs", device),
+            colors=_optional(placed, "colors", device),
+            tangents=_optional(placed, "tangents", device),
             faces=torch.cat([m.faces.to(device) + start for m, start in zip(placed, starts)]),
             material_ids=torch.tensor([rows[m.material] for m in meshes]).int()[object_ids],
             object_ids=object_ids,
@@ -189,6 +196,9 @@ def check_scene(scene: Scene) -> None:
     check_faces("scene.faces", scene.faces, len(scene.vertices))
     vertices, faces = len(scene.vertices), len(scene.faces)
     shapes = {"normals": (vertices, 3), "uvs": (vertices, 2), "faces": (faces, 3)}
+    for name, blank in OPTIONAL_ATTRIBUTES.items():
+        if getattr(scene, name) is not None:
+            shapes[name] = vertices, len(blank)
     for name, shape in (shapes | dict.fromkeys(["material_ids", "object_ids"], (faces,))).items():
         tensor = getattr(scene, name)
         check_shape(f"scene.{name}", tensor, shape)
@@ -213,6 +223,20 @@ def check_scene(scene: Scene) -> None:
     if not all(isinstance(camera, Camera) for camera in scene.cameras):
         raise ArgumentError("cameras must each be a Camera, or a function of time that gives one")
     scene._originals.warn_if_changed()
+
+
+def _optional(meshes: Sequence[Mesh], key: str, device: torch.device) -> Tensor | None:
+    """One of `OPTIONAL_ATTRIBUTES` for all the meshes' vertices, if any mesh has it."""
+    parts = [getattr(mesh, key) for mesh in meshes]
+    if all(part is None for part in parts):
+        return None
+    blank = torch.tensor(OPTIONAL_ATTRIBUTES[key], device=device)
+    return torch.cat(
+        [
+            blank.expand(len(mesh.vertices), -1) if part is None else part.to(device)
+            for mesh, part in zip(meshes, parts)
+        ]
+    )
 
 
 def _animate(

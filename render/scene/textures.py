@@ -16,13 +16,21 @@ from stillray.render.records import map_tensors, wants_gradient
 
 @dataclass(eq=False)
 class Encoded:
-    """An 8-bit image `[C, H, W]`. If `srgb`, its colour is sRGB-encoded; alpha never is."""
+    """An image `[C, H, W]` as its file holds it: 8-bit, or linear floats if it brings its mips.
+
+    Attributes:
+        srgb: its 8-bit colour is sRGB-encoded; alpha never is.
+        mips: the smaller levels that the file stores, largest first, each coded like `texels`.
+    """
 
     texels: Tensor
     srgb: bool
+    mips: tuple[Tensor, ...] = ()
 
     def decode(self) -> Tensor:
         """Linear float32 `[C, H, W]`."""
+        if self.texels.is_floating_point():
+            return self.texels.clone()
         values = self.texels.float() / 255
         if self.srgb:
             colors = color_channels(values)

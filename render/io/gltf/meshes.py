@@ -6,9 +6,9 @@ import numpy as np
 
 from stillray.render.io.contents import Contents
 from stillray.render.io.files import blaming
-from stillray.render.io.gltf_accessors import read_floats, read_indices
-from stillray.render.io.gltf_container import Container
-from stillray.render.io.gltf_json import Entry
+from stillray.render.io.gltf.accessors import read_floats, read_indices
+from stillray.render.io.gltf.container import Container
+from stillray.render.io.gltf.entry import Entry
 from stillray.render.io.limits import check_limit
 from stillray.render.scene.materials import Material
 from stillray.render.scene.mesh import Mesh

@@ -11,8 +11,8 @@ import tinyobjloader
 from stillray.errors import FileError
 from stillray.render.io.contents import Contents
 from stillray.render.io.files import find_file
-from stillray.render.io.mtl import Definition, read_library, to_material
-from stillray.render.io.obj_text import NUMBER, malformed, read_statements
+from stillray.render.io.obj.mtl import Definition, read_library, to_material
+from stillray.render.io.obj.text import NUMBER, malformed, read_statements
 from stillray.render.io.polygons import triangulate
 from stillray.render.scene.materials import Material
 from stillray.render.scene.mesh import Mesh

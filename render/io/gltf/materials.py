@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from stillray.render.io.contents import Contents
-from stillray.render.io.gltf_container import Container
-from stillray.render.io.gltf_json import Entry
+from stillray.render.io.gltf.container import Container
+from stillray.render.io.gltf.entry import Entry
 from stillray.render.scene.materials import Material
 
 _REPEAT, _NEAREST = 10497, 9728

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stillray.errors import FileError
-from stillray.render.io.gltf_container import Container
-from stillray.render.io.gltf_json import Entry
+from stillray.render.io.gltf.container import Container
+from stillray.render.io.gltf.entry import Entry
 from stillray.render.io.limits import check_limit
 
 _UNSIGNED = {5121: "<u1", 5123: "<u2", 5125: "<u4"}

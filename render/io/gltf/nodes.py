@@ -7,7 +7,7 @@ import numpy as np
 from stillray.errors import FileError
 from stillray.render.io.contents import Contents
 from stillray.render.io.files import blaming
-from stillray.render.io.gltf_json import Entry
+from stillray.render.io.gltf.entry import Entry
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import Light, PointLight, SpotLight, SunLight
 

@@ -9,11 +9,11 @@ import numpy as np
 from stillray.errors import FileError
 from stillray.render.io.contents import Contents
 from stillray.render.io.files import blaming
-from stillray.render.io.gltf_container import Container
-from stillray.render.io.gltf_json import Entry
-from stillray.render.io.gltf_materials import read_material
-from stillray.render.io.gltf_meshes import check_size, read_primitive, triangle_primitives
-from stillray.render.io.gltf_nodes import place_nodes, read_camera, read_light
+from stillray.render.io.gltf.container import Container
+from stillray.render.io.gltf.entry import Entry
+from stillray.render.io.gltf.materials import read_material
+from stillray.render.io.gltf.meshes import check_size, read_primitive, triangle_primitives
+from stillray.render.io.gltf.nodes import place_nodes, read_camera, read_light
 from stillray.render.scene.materials import Material
 from stillray.render.scene.mesh import Mesh
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stillray.render.io.contents import Contents
 from stillray.render.io.files import blaming, find_file
-from stillray.render.io.obj_text import NUMBER, malformed, read_statements
+from stillray.render.io.obj.text import NUMBER, malformed, read_statements
 from stillray.render.scene.materials import Material
 
 _MIRROR_MODELS, _GLASS_MODELS = (3, 5, 8), (6, 7)  # values of `illum`

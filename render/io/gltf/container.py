@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from stillray.errors import FileError
 from stillray.render.io.files import find_file
-from stillray.render.io.gltf_json import Entry
+from stillray.render.io.gltf.entry import Entry
 
 _GLB_HEADER = struct.Struct("<4sII")  # magic, version, the file's length
 _CHUNK_HEADER = struct.Struct("<I4s")  # the chunk's length, its kind
