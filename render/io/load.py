@@ -12,8 +12,10 @@ from stillray.render.checks import as_device, as_floats, as_number
 from stillray.render.io.contents import Contents
 from stillray.render.io.environment import default_sky, load_environment
 from stillray.render.io.files import PathLike, blaming, existing_file
-from stillray.render.io.gltf import read_gltf
-from stillray.render.io.obj import read_obj
+from stillray.render.io.gltf.reader import read_gltf
+from stillray.render.io.mitsuba.reader import read_mitsuba
+from stillray.render.io.obj.reader import read_obj
+from stillray.render.io.ply import read_ply
 from stillray.render.precision import in_float32
 from stillray.render.scene.scene import Scene, check_scene
 
@@ -21,6 +23,8 @@ READERS: dict[str, Callable[[Path], Contents]] = {
     ".glb": read_gltf,
     ".gltf": read_gltf,
     ".obj": read_obj,
+    ".ply": read_ply,
+    ".xml": read_mitsuba,
 }
 
 
@@ -51,6 +55,8 @@ def load_scene(
             textures=contents.textures,
             cameras=contents.cameras,
         )
+    if sky is None and contents.environment is not None:
+        sky, rotation = contents.environment, rotation + contents.environment_rotation
     if sky is None and not (scene.materials.emission.any() or scene.lights.intensity.any()):
         contents.note("it holds no light, so it gets a default sky; give an environment instead")
         sky = default_sky()
