@@ -8,7 +8,7 @@ from pathlib import Path
 from torch import Tensor
 
 from stillray.render.checks import check_finite
-from stillray.render.io.files import blaming
+from stillray.render.io.files import blaming, find_file
 from stillray.render.io.images import read_stored
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import Light
@@ -33,6 +33,13 @@ class Contents:
         """Keep a message to warn of, once, if the file loads."""
         if message not in self.notes:
             self.notes.append(message)
+
+    def find_texture(self, folder: Path, reference: str) -> Path | None:
+        """The image that a file in `folder` refers to. One that is missing is noted."""
+        path = find_file(folder, reference)
+        if path is None:
+            self.note(f"texture {reference!r} is no file on this disk, so it is left out")
+        return path
 
     def add_texture(self, source: Path | bytes, name: str, srgb: bool) -> str:
         """An image's name in `textures`. It is decoded once as colour and once as data."""

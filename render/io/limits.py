@@ -8,6 +8,7 @@ LIMITS = {
     "mesh instances": 1_000_000,
     "elements without a buffer view": 20_000_000,
     "corners in a concave polygon": 2_000,
+    "lines in a PLY header": 10_000,
     "pixels a side": 32_768,
     "pixels": 150_000_000,
     "channels": 1_024,

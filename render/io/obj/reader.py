@@ -10,7 +10,7 @@ import tinyobjloader
 
 from stillray.errors import FileError
 from stillray.render.io.contents import Contents
-from stillray.render.io.files import find_file
+from stillray.render.io.files import blaming, find_file
 from stillray.render.io.obj.mtl import Definition, read_library, to_material
 from stillray.render.io.obj.text import NUMBER, malformed, read_statements
 from stillray.render.io.polygons import triangulate
@@ -62,6 +62,27 @@ def read_obj(path: Path) -> Contents:
                 )
             )
     return contents
+
+
+def read_obj_mesh(path: Path) -> Mesh:
+    """The file's geometry as one mesh, with v flipped to 1 - v. Normals that it lacks are zero."""
+    with blaming(path), np.errstate(all="ignore"):
+        text = "\n" + read_statements(path) + "\n"
+        _check_statements(text, Contents())
+        reader = _parse(re.sub(r"\n(?:[og](?=\s)|usemtl).*", "", text), [])
+        attributes = reader.GetAttrib()
+        positions = np.reshape(attributes.vertices, (-1, 3))
+        normals = np.reshape([*attributes.normals, 0, 0, 0], (-1, 3))
+        uvs = np.reshape([*attributes.texcoords, 0, 1], (-1, 2)) * (1, -1) + (0, 1)
+        counts = (len(positions), len(normals) - 1, len(uvs) - 1)
+        for shape in reader.GetShapes():
+            for _, corners in _triangles_by_material(shape.mesh, positions, counts):
+                (position, normal, uv), faces = _weld(corners)
+                normals = _unit(normals[normal])
+                return Mesh(
+                    positions[position], faces, normals=normals, uvs=uvs[uv], name=path.stem
+                )
+        raise FileError("it holds no triangles")
 
 
 def _check_statements(text: str, contents: Contents) -> None:
