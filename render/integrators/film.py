@@ -21,7 +21,7 @@ _MEANS = {
     **dict.fromkeys(["diffuse_share", "specular_share"], 1),
 }
 _FIRSTS = {
-    **dict.fromkeys(["direction", "displacement"], 3),
+    **dict.fromkeys(["origin", "direction", "displacement"], 3),
     **dict.fromkeys(["distance", "first_distance", "object_id", "material_id"], 1),
 }
 PLANES = sum(_MEANS.values()) + sum(_FIRSTS.values())
@@ -49,6 +49,7 @@ def expose(
         "specular_distance": light.specular_distance,
         "diffuse_share": (light.diffuse_distance > 0).float(),
         "specular_share": (light.specular_distance > 0).float(),
+        "origin": rays.origin,
         "direction": rays.direction,
         "displacement": guides.displacement,
         "distance": guides.distance,
@@ -83,9 +84,12 @@ def develop(
     found, direction = sums["object_id"] >= 0, sums["direction"]
     eye, previous_eye = camera.eye[:, :, None, None], previous_camera.eye[:, :, None, None]
     # The sky is so far that only the camera's turning moves it.
-    offset = (direction * sums["distance"]).where(found, direction)
+    offset = (sums["origin"] - eye + direction * sums["distance"]).where(found, direction)
     previous_offset = offset + (sums["displacement"] + (eye - previous_eye)).where(found, 0.0)
     size = film.width, film.height
+    motion = project(previous_camera, previous_offset, *size) - project(camera, offset, *size)
+    # An orthographic camera sees one point of the sky in every pixel.
+    pinholes = (camera.ortho_height + previous_camera.ortho_height == 0)[:, None, None, None]
     ahead = -to_camera(camera, direction)[:, 2:]
     normal_length = sums["normal"].square().sum(dim=1, keepdim=True).clamp(min=1e-12).sqrt()
     return Frame(
@@ -102,7 +106,7 @@ def develop(
         first_depth=sums["first_distance"] * ahead,
         position=(eye + offset).where(found, 0.0),
         previous_position=(eye + offset + sums["displacement"]).where(found, 0.0),
-        motion=project(previous_camera, previous_offset, *size) - project(camera, offset, *size),
+        motion=motion.where(found | pinholes, 0.0),
         diffuse_distance=sums["diffuse_distance"] / sums["diffuse_share"].detach().clamp(min=1e-12),
         specular_distance=sums["specular_distance"]
         / sums["specular_share"].detach().clamp(min=1e-12),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -17,6 +18,8 @@ from stillray.render.vector import Vec3, gather, length, pad_rows
 PIXEL_SLOT = 0
 """The slot of the random numbers that place a sample in its pixel."""
 
+_FAR_OUTSIDE = 1e6  # pixels
+
 
 @dataclass(eq=False)
 class Pixels:
@@ -28,29 +31,48 @@ class Pixels:
     stream: Stream
 
 
+_COLUMNS = {
+    **dict.fromkeys(["right", "up", "back", "eye"], 3),
+    **dict.fromkeys(["focal", "center", "jitter"], 2),
+    **dict.fromkeys(["free", "parallel"], 1),
+}
+"""The view table's parts. `free` is 1 if there is no jitter, and `parallel` if orthographic."""
+
+
 def view_table(camera: Camera, jitter: Tensor | None, width: int, height: int) -> Tensor:
-    """`[B, 19]`: axes, place, intrinsics, the jitter, and 1 if there is none."""
-    offset = camera.shift.new_zeros(len(camera), 2) if jitter is None else jitter
-    free = torch.full_like(offset[:, :1], jitter is None)
-    pose = camera.to_world[:, :3].mT.flatten(1)
-    return pad_rows(
-        torch.cat([pose, camera.intrinsics(width, height), offset, free], dim=1).float()
-    )
+    """`[B, 20]`, all that `camera_rays` needs to know of each view."""
+    parts = dict(zip(("right", "up", "back", "eye"), camera.to_world[:, :3].unbind(2)))
+    parts["focal"], parts["center"] = camera.intrinsics(width, height).split(2, dim=1)
+    parts["jitter"] = camera.shift.new_zeros(len(camera), 2) if jitter is None else jitter
+    parts["free"] = camera.shift.new_full((len(camera), 1), jitter is None)
+    parts["parallel"] = camera.ortho_height[:, None] > 0
+    return pad_rows(torch.cat([parts[name] for name in _COLUMNS], dim=1).float())
 
 
 @stage
 def camera_rays(pixels: Pixels, views: Tensor, sampler: str) -> tuple[Rays, Cone]:
     """Each sample's ray, and a cone that is one pixel wide."""
-    row = gather(views, pixels.view)
-    right, up, back, eye = [Vec3(*row[start : start + 3]) for start in (0, 3, 6, 9)]
-    focal_x, focal_y, center_x, center_y, jitter_x, jitter_y, free = row[12:]
-    u, v = SAMPLERS[sampler](pixels.stream, PIXEL_SLOT)
-    x = (pixels.x - center_x + (0.5 + jitter_x + (u - 0.5) * free)) / focal_x
-    y = (pixels.y - center_y + (0.5 + jitter_y + (v - 0.5) * free)) / focal_y
-    through = right * x - up * y - back
+    columns = iter(gather(views, pixels.view))
+    view = {name: list(islice(columns, count)) for name, count in _COLUMNS.items()}
+    right, up, back, eye = (Vec3(*view[name]) for name in ("right", "up", "back", "eye"))
+    (free,), (parallel,) = view["free"], view["parallel"]
+    x, y = (
+        (pixel - center + (0.5 + jitter + (drawn - 0.5) * free)) / focal
+        for pixel, drawn, center, jitter, focal in zip(
+            (pixels.x, pixels.y),
+            SAMPLERS[sampler](pixels.stream, PIXEL_SLOT),
+            view["center"],
+            view["jitter"],
+            view["focal"],
+        )
+    )
+    # The place in the picture turns a pinhole's ray, and shifts an orthographic one.
+    aside, pinhole = right * x - up * y, 1 - parallel
+    through = aside * pinhole - back
     stretch = length(through)
-    cone = Cone(torch.zeros_like(x), (1 / (focal_y * stretch)).detach())
-    return Rays(eye, through / stretch, torch.full_like(x, FAR)), cone
+    pixel_size = (1 / (view["focal"][1] * stretch)).detach()
+    cone = Cone(pixel_size * parallel.detach(), pixel_size * pinhole.detach())
+    return Rays(eye + aside * parallel, through / stretch, torch.full_like(x, FAR)), cone
 
 
 def to_camera(camera: Camera, offsets: Tensor) -> Tensor:
@@ -70,6 +92,8 @@ def project(camera: Camera, offsets: Tensor, width: int, height: int) -> Tensor:
     focal_x, focal_y, center_x, center_y = camera.intrinsics(width, height)[
         :, :, None, None, None
     ].unbind(1)
-    x, y = (local[:, :2] / (-local[:, 2:]).maximum(least)).split(1, dim=1)
-    x = x.where((x != 0) | (local[:, 2:] < 0), 1e4)  # straight behind is outside too
-    return torch.cat([center_x + x * focal_x, center_y - y * focal_y], dim=1)
+    parallel, behind = camera.ortho_height[:, None, None, None] > 0, local[:, 2:] >= 0
+    x, y = (local[:, :2] / (-local[:, 2:]).maximum(least).where(~parallel, 1.0)).split(1, dim=1)
+    # Division has not carried these outside.
+    across = (center_x + x * focal_x).where(~(behind & (parallel | (x == 0))), _FAR_OUTSIDE)
+    return torch.cat([across, center_y - y * focal_y], dim=1)

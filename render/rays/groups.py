@@ -48,7 +48,7 @@ def scene_accelerator(
     vertices, faces = scene.vertices.detach().float(), scene.faces
     moves = torch.zeros(len(vertices), dtype=torch.bool, device=scene.device)
     if scene._animation is not None:
-        moves[scene._animation.vertex_rows] = True
+        moves[scene._animation.rows] = True
 
     def group(moving: bool, masked: bool) -> Accelerator | None:
         def build() -> Accelerator | None:

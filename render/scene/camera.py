@@ -1,4 +1,4 @@
-"""Pinhole cameras, always as a batch."""
+"""Pinhole and orthographic cameras, always as a batch."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from stillray.render.vector import times
 
 @dataclass(eq=False, kw_only=True)
 class Camera:
-    """B pinhole cameras. Each looks down its own -Z, with +X to the right and +Y up.
+    """B cameras, of either kind. Each looks down its own -Z, with +X to the right and +Y up.
 
     Attributes:
         to_world: `[B, 4, 4]`, a rotation and a translation in metres, acting on columns.
@@ -26,23 +26,37 @@ class Camera:
         shift: `[B, 2]`, where the axis meets the picture: right of and below its middle, in
             picture heights.
         pixel_aspect: `[B]`, the horizontal focal length over the vertical one.
+        ortho_height: `[B]`, 0 for a pinhole. Else the camera is orthographic: its parallel rays
+            leave the plane of the eye, its picture is this many metres high, and `fov_y` is idle.
     """
 
     to_world: Tensor
     fov_y: Tensor
     shift: Tensor
     pixel_aspect: Tensor
+    ortho_height: Tensor = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.ortho_height is None:
+            self.ortho_height = torch.zeros_like(torch.as_tensor(self.fov_y), dtype=torch.float32)
 
     @classmethod
     def from_matrix(
-        cls, to_world: Any, fov_y: Any = 40.0, *, shift: Any = (0.0, 0.0), pixel_aspect: Any = 1.0
+        cls,
+        to_world: Any,
+        fov_y: Any = 40.0,
+        *,
+        shift: Any = (0.0, 0.0),
+        pixel_aspect: Any = 1.0,
+        ortho_height: Any = 0.0,
     ) -> Camera:
         """Cameras from camera-to-world matrices `[4, 4]` or `[B, 4, 4]`. Scale is taken out."""
-        to_world, fov_y, shift, pixel_aspect = _one_batch(
+        to_world, fov_y, shift, pixel_aspect, ortho_height = _one_batch(
             to_world=as_batch("to_world", to_world, (4, 4)),
             fov_y=as_batch("fov_y", fov_y, ()),
             shift=as_batch("shift", shift, (2,)),
             pixel_aspect=as_batch("pixel_aspect", pixel_aspect, ()),
+            ortho_height=as_batch("ortho_height", ortho_height, ()),
         )
         if not torch.allclose(to_world[:, 3], to_world.new_tensor([0, 0, 0, 1]), atol=1e-4):
             raise ArgumentError("to_world's last row must be (0, 0, 0, 1); is it transposed?")
@@ -52,11 +66,30 @@ class Camera:
         if (torch.linalg.det(axes) < 0).any():
             raise ArgumentError("to_world is mirrored; a camera's axes must be right-handed")
         to_world = _pose(axes, to_world[:, :3, 3])
-        return checked(cls(to_world=to_world, fov_y=fov_y, shift=shift, pixel_aspect=pixel_aspect))
+        return checked(
+            cls(
+                to_world=to_world,
+                fov_y=fov_y,
+                shift=shift,
+                pixel_aspect=pixel_aspect,
+                ortho_height=ortho_height,
+            )
+        )
 
     @classmethod
-    def look_at(cls, eye: Any, target: Any, up: Any = (0, 1, 0), fov_y: Any = 40.0) -> Camera:
-        """Cameras at `eye` that face `target`. Each argument is one value or B of them."""
+    def look_at(
+        cls,
+        eye: Any,
+        target: Any,
+        up: Any = (0, 1, 0),
+        fov_y: Any = 40.0,
+        *,
+        ortho_height: Any = 0.0,
+    ) -> Camera:
+        """Cameras at `eye` that face `target`. Each argument is one value or B of them.
+
+        An `ortho_height` above 0 makes a camera orthographic, with a picture that many metres high.
+        """
         eye, target, up = _one_batch(
             eye=as_batch("eye", eye, (3,)),
             target=as_batch("target", target, (3,)),
@@ -70,7 +103,7 @@ class Camera:
             raise ArgumentError("up is zero or lies along the line from eye to target")
         right = normalize(right, dim=1)
         axes = torch.stack([right, torch.linalg.cross(back, right), back], dim=2)
-        return cls.from_matrix(_pose(axes, eye), fov_y)
+        return cls.from_matrix(_pose(axes, eye), fov_y, ortho_height=ortho_height)
 
     @classmethod
     def from_opencv(cls, K: Any, world_to_camera: Any, width: int, height: int) -> Camera:
@@ -126,8 +159,12 @@ class Camera:
         return -self.to_world[:, :3, 2]
 
     def intrinsics(self, width: int, height: int) -> Tensor:
-        """`[B, 4]`: the focal lengths in x and y and the principal point, all in pixels."""
-        focal = height / 2 / torch.tan(torch.deg2rad(self.fov_y) / 2)
+        """`[B, 4]`: the focal lengths in x and y and the principal point, all in pixels.
+
+        For an orthographic camera the first two are pixels a metre.
+        """
+        pinhole = 2 * torch.tan(torch.deg2rad(self.fov_y) / 2)
+        focal = height / self.ortho_height.where(self.ortho_height > 0, pinhole)
         x, y = (self.shift * height).unbind(1)
         return torch.stack([focal * self.pixel_aspect, focal, x + width / 2, y + height / 2], dim=1)
 
@@ -140,7 +177,13 @@ def checked(camera: Camera, name: str = "camera") -> Camera:
     """A float32 copy, since users may have replaced any field, or may change it later."""
     if not isinstance(camera, Camera):
         raise ArgumentError(f"{name} must be a Camera, not {type(camera).__name__}")
-    shapes: dict[str, Shape] = {"to_world": (4, 4), "fov_y": (), "shift": (2,), "pixel_aspect": ()}
+    shapes: dict[str, Shape] = {
+        "to_world": (4, 4),
+        "fov_y": (),
+        "shift": (2,),
+        "pixel_aspect": (),
+        "ortho_height": (),
+    }
     fields = {
         key: as_batch(f"{name}.{key}", getattr(camera, key), shape) for key, shape in shapes.items()
     }
@@ -149,6 +192,8 @@ def checked(camera: Camera, name: str = "camera") -> Camera:
         raise ArgumentError(f"fov_y must be between 0 and 180 degrees, not {camera.fov_y.tolist()}")
     if not (camera.pixel_aspect > 0).all():
         raise ArgumentError(f"pixel_aspect must be above 0, not {camera.pixel_aspect.tolist()}")
+    if (camera.ortho_height < 0).any():
+        raise ArgumentError(f"ortho_height must be 0 or more, not {camera.ortho_height.tolist()}")
     return camera
 
 
@@ -157,8 +202,10 @@ def crop_camera(camera: Camera, window: tuple[int, int, int, int], size: tuple[i
     x, y, width, height = window
     intrinsics = camera.intrinsics(*size)
     middle = intrinsics.new_tensor([x + width / 2, y + height / 2])
-    fov_y = torch.rad2deg(2 * torch.atan(height / 2 / intrinsics[:, 1]))
-    return replace(camera, fov_y=fov_y, shift=(intrinsics[:, 2:] - middle) / height)
+    share = height / size[1]
+    fov_y = torch.rad2deg(2 * torch.atan(torch.tan(torch.deg2rad(camera.fov_y) / 2) * share))
+    shift = (intrinsics[:, 2:] - middle) / height
+    return replace(camera, fov_y=fov_y, shift=shift, ortho_height=camera.ortho_height * share)
 
 
 def frame_points(points: Tensor, fov_y: float = 40.0) -> Camera:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, replace
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -11,7 +13,8 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_floats, as_tensor, check_shape
+from stillray.render.checks import as_floats, as_tensor, check_finite, check_shape
+from stillray.render.scene.binding import Binding
 from stillray.render.scene.materials import Material
 from stillray.render.vector import sign, times
 
@@ -33,7 +36,8 @@ class Mesh:
         tangents: `[V, 4]`, as in glTF: a normal map's red points along the first three, and its
             green along normal x tangent times the fourth. Where they are zero or not given, they
             follow the UVs.
-        motion: from seconds to the `[4, 4]` matrix that places the mesh at that time.
+        motion: from seconds to the `[4, 4]` matrix that places the mesh at that time. File
+            readers put a `Binding` here.
     """
 
     vertices: Any
@@ -46,7 +50,7 @@ class Mesh:
     colors: Any = None
     tangents: Any = None
     name: str = ""
-    motion: Callable[[float], Any] | None = None
+    motion: Callable[[float], Any] | Binding | None = None
 
     def __post_init__(self) -> None:
         label = f"mesh {self.name!r}"
@@ -71,24 +75,64 @@ class Mesh:
 
     def transformed(self, matrix: Any) -> Mesh:
         """The mesh moved by an affine `[4, 4]` matrix. A mirrored mesh keeps its front."""
-        matrix = as_floats("matrix", matrix, (4, 4)).to(self.vertices.device)
-        vertices, normals = transform(matrix, self.vertices, self.normals)
-        mirrored = torch.linalg.det(matrix[:3, :3].double()) < 0
-        faces = self.faces.flip(1) if mirrored else self.faces
-        tangents = self.tangents
-        if tangents is not None:
-            along = normalize(times(matrix[:3, :3], tangents[:, :3]), dim=1)
-            tangents = torch.cat([along, -tangents[:, 3:] if mirrored else tangents[:, 3:]], dim=1)
-        return replace(self, vertices=vertices, normals=normals, tangents=tangents, faces=faces)
+        matrix = as_floats("matrix", matrix, (4, 4))[:3].to(self.vertices.device)
+        moved = copy.copy(self)  # the rest has been checked
+        vars(moved).update(transform(matrix, self.vertices, self.normals, self.tangents))
+        check_finite(f"mesh {self.name!r}: vertices", moved.vertices)
+        if handedness(matrix) < 0:
+            moved.faces = self.faces.flip(1)
+        return moved
 
 
-def transform(matrix: Tensor, vertices: Tensor, normals: Tensor) -> tuple[Tensor, Tensor]:
-    """Vertices and normals `[V, 3]` under an affine `[4, 4]` matrix, which may be singular."""
-    linear = matrix[:3, :3]
-    scaled = linear / linear.abs().max().clamp(min=1e-30)
-    cofactors = torch.linalg.cross(scaled.roll(-1, 0), scaled.roll(-2, 0))
-    turned = times(cofactors, normals) * sign((scaled[0] * cofactors[0]).sum())
-    return times(linear, vertices) + matrix[:3, 3], normalize(turned, dim=1)
+def transform(
+    matrices: Tensor,
+    vertices: Tensor,
+    normals: Tensor | None = None,
+    tangents: Tensor | None = None,
+) -> dict[str, Tensor]:
+    """The given attributes, by name, under one affine `[3, 4]` or under `[V, 3, 4]`.
+
+    A matrix may be singular.
+    """
+    linear = matrices[..., :3]
+    moved = {"vertices": times(linear, vertices) + matrices[..., 3]}
+    if normals is None and tangents is None:
+        return moved
+    scaled, cofactors, side = _inverse_parts(linear)
+    if normals is not None:
+        moved["normals"] = normalize(times(cofactors, normals) * side, dim=1)
+    if tangents is not None:
+        along = normalize(times(scaled, tangents[:, :3]), dim=1)
+        moved["tangents"] = torch.cat([along, tangents[:, 3:] * side], dim=1)
+    return moved
+
+
+def handedness(matrices: Tensor) -> Tensor:
+    """`[..., 1]`: -1 where an affine `[..., 3, 4]` mirrors, else 1."""
+    return _inverse_parts(matrices[..., :3])[2]
+
+
+def _inverse_parts(linear: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`[..., 3, 3]` scaled to a size of 1, its cofactors, and its determinant's sign `[..., 1]`."""
+    scaled = linear / linear.abs().amax(dim=(-2, -1), keepdim=True).clamp(min=1e-30)
+    cofactors = torch.linalg.cross(scaled.roll(-1, -2), scaled.roll(-2, -2))
+    return scaled, cofactors, sign((scaled[..., 0, :] * cofactors[..., 0, :]).sum(-1, keepdim=True))
+
+
+def attribute_of(meshes: Sequence[Mesh], key: str, device: torch.device) -> Any:
+    """One attribute of all the meshes' vertices; None if it is optional and no mesh has it."""
+    parts = [getattr(mesh, key) for mesh in meshes]
+    if all(part is None for part in parts):
+        return None
+    blank = torch.tensor(OPTIONAL_ATTRIBUTES.get(key, ()))
+    parts = [blank.expand(len(m.vertices), -1) if p is None else p for m, p in zip(meshes, parts)]
+    return joined(parts, device)
+
+
+def joined(parts: Sequence[Tensor], device: torch.device) -> Tensor:
+    """The tensors end to end on a device. Neighbours on another one travel together."""
+    runs = [torch.cat(list(run)).to(device) for _, run in groupby(parts, lambda part: part.device)]
+    return runs[0] if len(runs) == 1 else torch.cat(runs)
 
 
 def check_faces(name: str, faces: Tensor, vertex_count: int) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from dataclasses import dataclass, field
+from itertools import accumulate, compress
 from typing import Any
 
 import torch
@@ -15,12 +16,29 @@ from stillray.errors import ArgumentError
 from stillray.render.checks import as_device, as_list, as_number, check_finite, check_shape
 from stillray.render.precision import in_float32
 from stillray.render.records import map_tensors
-from stillray.render.scene.animation import Animation, RigidPart
+from stillray.render.scene.animation import Animation, Deformer
+from stillray.render.scene.binding import Binding, Carried
 from stillray.render.scene.cache import Cache
 from stillray.render.scene.camera import Camera, frame_points
-from stillray.render.scene.lights import Light, Lights, check_lights, stack_lights
+from stillray.render.scene.edits import carry_edits
+from stillray.render.scene.lights import (
+    Light,
+    Lights,
+    MovingLight,
+    check_lights,
+    lights_at,
+    stack_lights,
+    start_lights,
+)
 from stillray.render.scene.materials import Materials, check_materials, stack_materials
-from stillray.render.scene.mesh import OPTIONAL_ATTRIBUTES, Mesh, check_faces, check_indices
+from stillray.render.scene.mesh import (
+    OPTIONAL_ATTRIBUTES,
+    Mesh,
+    attribute_of,
+    check_faces,
+    check_indices,
+    joined,
+)
 from stillray.render.scene.originals import Originals
 from stillray.render.scene.textures import Encoded, Textures
 
@@ -63,7 +81,9 @@ class Scene:
     cameras: list[Camera]
     exposure: float
     time: float = 0.0
+    _duration: float = 0.0
     _animation: Animation | None = None
+    _camera_paths: dict[int, Callable[[float], Camera]] = field(default_factory=dict)
     _cache: Cache = field(default_factory=Cache)
     _originals: Originals = field(default_factory=Originals)
 
@@ -81,57 +101,49 @@ class Scene:
         cls,
         meshes: Sequence[Mesh],
         *,
-        lights: Sequence[Light] = (),
+        lights: Sequence[Light | MovingLight] = (),
         textures: Mapping[str, Tensor | Encoded] | None = None,
         environment: Tensor | None = None,
         environment_rotation: float = 0.0,
         cameras: Sequence[Camera | Callable[[float], Camera]] = (),
         exposure: float = 1.0,
-        duration: float = math.inf,
+        duration: float | None = None,
         device: str | torch.device | None = None,
     ) -> Scene:
         """A scene of these parts. Gradients flow back to any tensor in them.
 
         Meshes, materials and lights are copied, so a later change to one needs a new build.
 
-        Each mesh is one object; meshes that share a `Material` share its row. A camera may be a
-        function of time in seconds; without any, one is made that frames the meshes. `duration`
-        ends the motion of meshes and cameras. `device` defaults to the first mesh's.
+        Each mesh is one object; meshes that share a `Material` share its row. A camera or a light
+        may be a function of time in seconds. Without any camera, one is made that frames the
+        meshes. `duration` ends all motion, which by default is endless, or as long as a file's
+        keyframes. `device` defaults to the first mesh's.
         """
-        meshes, lights = as_list("meshes", meshes, Mesh), as_list("lights", lights, Light)
+        meshes, lights = as_list("meshes", meshes, Mesh), as_list("lights", lights, object)
         cameras = as_list("cameras", cameras, object)
-        if not duration >= 0:
+        if duration is not None and not duration >= 0:
             raise ArgumentError(f"duration must be 0 or more seconds, not {duration}")
         meshes = meshes or [Mesh(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.int32))]
         device = as_device(device or meshes[0].vertices.device)
-        placed = [m.transformed(m.motion(0.0)) if m.motion else m for m in meshes]
         rows = {key: row for row, key in enumerate(dict.fromkeys(m.material for m in meshes))}
-        starts = list(accumulate((len(mesh.vertices) for mesh in meshes), initial=0))
-        vertices, normals, uvs = (
-            torch.cat([getattr(mesh, key).to(device) for mesh in placed])
-            for key in ("vertices", "normals", "uvs")
-        )
-        counts = torch.tensor([len(mesh.faces) for mesh in meshes])
-        object_ids = torch.repeat_interleave(counts).int()
+        object_ids = torch.repeat_interleave(torch.tensor([len(m.faces) for m in meshes]).int())
+        geometry = _geometry(meshes, device)
+        first_cameras = [one(0.0) if callable(one) else one for one in cameras]
+        motions = [mesh.motion for mesh in meshes if mesh.motion is not None]
         scene = cls(
-            vertices=vertices,
-            normals=normals,
-            uvs=uvs,
-            second_uvs=_optional(placed, "second_uvs", device),
-            colors=_optional(placed, "colors", device),
-            tangents=_optional(placed, "tangents", device),
-            faces=torch.cat([m.faces.to(device) + start for m, start in zip(placed, starts)]),
+            **geometry,
             material_ids=torch.tensor([rows[m.material] for m in meshes]).int()[object_ids],
             object_ids=object_ids,
             object_names=[mesh.name for mesh in meshes],
             materials=stack_materials(list(rows), device),
             textures=Textures(textures),
-            lights=stack_lights(lights, device),
+            lights=start_lights(lights, device),
             environment=environment,
             environment_rotation=environment_rotation,
-            cameras=[c(0.0) if callable(c) else c for c in cameras] or [frame_points(vertices)],
+            cameras=first_cameras or [frame_points(geometry["vertices"])],
             exposure=exposure,
-            _animation=_animate(meshes, starts, cameras, duration),
+            _duration=_duration_of([*motions, *filter(callable, cameras + lights)], duration),
+            _camera_paths={index: one for index, one in enumerate(cameras) if callable(one)},
             _originals=Originals([meshes, lights]),
         ).to(device)
         check_scene(scene)
@@ -145,32 +157,28 @@ class Scene:
     @property
     def duration(self) -> float:
         """How long the scene moves, in seconds; 0 if nothing does."""
-        return self._animation.duration if self._animation else 0.0
+        return self._duration
 
     @in_float32()
     def at(self, seconds: float) -> Scene:
         """The scene at an absolute time, clamped to its animation.
 
-        It shares this one's materials, textures, lights and whatever was built for its still
-        geometry. An edit to a moving vertex stays, as an offset in world space.
+        It shares this one's materials, textures, still lights and whatever was built for its still
+        geometry. An edit to a moving vertex or light stays, as an offset in world space.
         """
         seconds = min(max(as_number("seconds", seconds), 0.0), self.duration)
-        scene = replace(self, time=seconds, cameras=list(self.cameras))
-        animation = self._animation
-        if animation is None:
-            return scene
-        for index, camera_at in animation.cameras.items():
-            scene.cameras[index] = camera_at(seconds).to(self.device)
-        if animation.parts:
-            rows = animation.vertex_rows
-            scene.vertices, scene.normals = (
-                current.index_copy(0, rows, (current[rows] - before + after).to(current.dtype))
-                for current, before, after in zip(
-                    (self.vertices, self.normals),
-                    animation.pose(self.time),
-                    animation.pose(seconds),
-                )
-            )
+        scene = copy.copy(self)
+        scene.time, scene.lights = seconds, lights_at(self.lights, seconds)
+        scene.cameras = [
+            self._camera_paths[index](seconds).to(self.device) if index in self._camera_paths else c
+            for index, c in enumerate(self.cameras)
+        ]
+        if (before := self._animation) is not None:
+            _check_moving_rows(self)
+            scene._animation = after = before.at(seconds)
+            for key, posed in after.posed.items():
+                if (current := getattr(self, key)) is not None:
+                    setattr(scene, key, carry_edits(current, after.rows, before.posed[key], posed))
         return scene
 
     def to(self, device: str | torch.device) -> Scene:
@@ -208,8 +216,7 @@ def check_scene(scene: Scene) -> None:
             )
         if name.endswith(("faces", "_ids")) and tensor.dtype not in (torch.int32, torch.int64):
             raise ArgumentError(f"scene.{name} must be int32 or int64, not {tensor.dtype}")
-    if scene._animation is not None:
-        check_indices("the moving rows of scene.vertices", scene._animation.vertex_rows, vertices)
+    _check_moving_rows(scene)
     check_indices("scene.material_ids", scene.material_ids, len(scene.materials))
     check_materials(scene.materials, scene.textures)
     check_lights(scene.lights)
@@ -225,29 +232,42 @@ def check_scene(scene: Scene) -> None:
     scene._originals.warn_if_changed()
 
 
-def _optional(meshes: Sequence[Mesh], key: str, device: torch.device) -> Tensor | None:
-    """One of `OPTIONAL_ATTRIBUTES` for all the meshes' vertices, if any mesh has it."""
-    parts = [getattr(mesh, key) for mesh in meshes]
-    if all(part is None for part in parts):
-        return None
-    blank = torch.tensor(OPTIONAL_ATTRIBUTES[key], device=device)
-    return torch.cat(
-        [
-            blank.expand(len(mesh.vertices), -1) if part is None else part.to(device)
-            for mesh, part in zip(meshes, parts)
-        ]
-    )
+def _check_moving_rows(scene: Scene) -> None:
+    if scene._animation is None:
+        return
+    for key, posed in scene._animation.posed.items():
+        if (current := getattr(scene, key)) is not None:
+            check_shape(f"scene.{key}", current, ("V", posed.shape[1]))
+            if len(current) < scene._animation.least_vertices or current.device != posed.device:
+                raise ArgumentError(
+                    f"scene.{key} must keep its moving rows, so {scene._animation.least_vertices} "
+                    f"or more, on {posed.device}; scene.to moves a whole scene"
+                )
 
 
-def _animate(
-    meshes: Sequence[Mesh],
-    starts: Sequence[int],
-    cameras: Sequence[Camera | Callable[[float], Camera]],
-    duration: float,
-) -> Animation | None:
-    parts = [RigidPart(m.vertices, m.normals, m.motion) for m in meshes if m.motion]
-    rows = [torch.arange(len(m.vertices)) + start for m, start in zip(meshes, starts) if m.motion]
-    paths = {index: camera for index, camera in enumerate(cameras) if callable(camera)}
-    if not parts and not paths:
-        return None
-    return Animation(duration, torch.cat([torch.arange(0), *rows]), parts, paths)
+def _geometry(meshes: Sequence[Mesh], device: torch.device) -> dict[str, Any]:
+    """The fields of a scene that hold the meshes' vertices, faces and motion, at time 0."""
+    keys = "vertices", "normals", "uvs", *OPTIONAL_ATTRIBUTES
+    fields = {key: attribute_of(meshes, key, device) for key in keys}
+    starts = list(accumulate((len(mesh.vertices) for mesh in meshes), initial=0))
+    faces = [mesh.faces for mesh in meshes]
+    if moving := [i for i, m in enumerate(meshes) if m.motion is not None and len(m.vertices)]:
+        deformer = Deformer.of([meshes[index] for index in moving], device)
+        rows = joined([torch.arange(starts[i], starts[i + 1]) for i in moving], device)
+        posed = deformer.pose(0.0)
+        fields |= {key: fields[key].index_copy(0, rows, value) for key, value in posed.items()}
+        fields["_animation"] = Animation(deformer, rows, starts[moving[-1] + 1], posed)
+        for index in compress(moving, deformer.mirrored()):
+            faces[index] = faces[index].flip(1)
+    fields["faces"] = joined(faces, device)
+    for part, start in zip(fields["faces"].split([len(own) for own in faces]), starts):
+        part += start
+    return fields
+
+
+def _duration_of(movers: Sequence[Any], given: float | None) -> float:
+    """How long these motions, cameras and lights move for."""
+    if movers and given is not None:
+        return given
+    ends = [m.rig.duration if isinstance(m, Binding | Carried) else math.inf for m in movers]
+    return max(ends, default=0.0)

@@ -1,0 +1,12 @@
+"""Keeping users' edits to what moves."""
+
+from torch import Tensor
+
+
+def carry_edits(current: Tensor, rows: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """`current` with these rows taken from `before` to `after`. What was added to them stays.
+
+    In this order, a row that nobody edited becomes exactly `after`, so time does not drift.
+    """
+    moved = current.index_select(0, rows) - before + after
+    return current.index_copy(0, rows, moved.to(current.dtype))
