@@ -1,12 +1,17 @@
 import base64
 import io
 import json
+import os
+import random
+import re
 import struct
+import warnings
 
 import numpy as np
 import pytest
 import torch
 
+from stillray import FileError, StillrayWarning
 from stillray.render import load_scene
 
 COMPONENTS = {"i1": 5120, "u1": 5121, "i2": 5122, "u2": 5123, "u4": 5125, "f4": 5126}
@@ -99,3 +104,63 @@ def obj_quad(tmp_path):
         return load_in_the_dark(tmp_path / "quad.obj")
 
     return load_quad
+
+
+ODD_WORDS = [b"", b"0", b"-1", b"1", b"3", b"0.5", b"255", b"65536", b"2147483648", b"9" * 25]
+ODD_WORDS += [b"1e38", b"-1e999", b"1e-45", b"nan", b"null", b"true", b"[]", b"{}", b'""', b"\xe9"]
+ODD_BYTES = [b"\0", b"\xff", b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0\0\xc0\x7f", b"\n"]
+
+
+def mutate(content, rng):
+    """`content` with one fault: in a byte, a word or a line, or cut short."""
+    place = rng.randrange(len(content) + 1)
+    words = list(re.finditer(rb"[-+.\w]+", content))
+    lines = content.splitlines(keepends=True)
+    kind = rng.choice(["word"] * 4 + ["line"] * 2 + ["bytes"] * 2 + ["bit", "gap", "cut"])
+    if kind == "word" and words:
+        word, other = rng.choice(words), rng.choice([rng.choice(ODD_WORDS), rng.choice(words)[0]])
+        return content[: word.start()] + other + content[word.end() :]
+    if kind == "line" and lines:
+        line = lines.pop(rng.randrange(len(lines)))
+        for _ in range(rng.randrange(3)):  # dropped, moved or doubled
+            lines.insert(rng.randrange(len(lines) + 1), line)
+        return b"".join(lines)
+    if kind == "gap":
+        return content[:place] + content[place + rng.randint(1, 16) :]
+    if kind == "cut":
+        return content[:place]
+    flipped = bytes(byte ^ 1 << rng.randrange(8) for byte in content[place : place + 1])
+    patch = flipped if kind == "bit" else rng.choice(ODD_BYTES)
+    return content[:place] + patch + content[place + len(patch) :]
+
+
+@pytest.fixture
+def fuzz():
+    """`fuzz(path, read, rounds)` damages a file again and again, and calls `read(path)` each time.
+
+    `read` loads the file as a scene by default. It must return, or raise a `FileError` that names
+    a file in the folder, and both must happen. A failure leaves the damaged file in place. For a
+    long run, STILLRAY_FUZZ multiplies the rounds.
+    """
+
+    def run(path, read=load_in_the_dark, rounds=100):
+        original, refusals = path.read_bytes(), []
+        rounds *= int(os.environ.get("STILLRAY_FUZZ", 1))
+        for seed in range(rounds):
+            rng, content = random.Random(seed), original
+            for _ in range(rng.choice([1, 1, 2, 4])):
+                content = mutate(content, rng)
+            path.write_bytes(content)
+            try:
+                with warnings.catch_warnings(action="ignore", category=StillrayWarning):
+                    read(path)
+            except FileError as error:
+                refusals.append(str(error))
+            except Exception as error:
+                error.add_note(f"mutation {seed}, left in {path}")
+                raise
+        path.write_bytes(original)
+        assert [message for message in refusals if str(path.parent) not in message] == []
+        assert 0 < len(refusals) < rounds
+
+    return run
