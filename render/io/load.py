@@ -1,27 +1,28 @@
 """Loading a scene file of any format."""
 
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from stillray.errors import FileError, warn
+from stillray.errors import ArgumentError, FileError, warn
 from stillray.render.checks import as_device, as_floats, as_number
 from stillray.render.io.contents import Contents
 from stillray.render.io.environment import default_sky, load_environment
 from stillray.render.io.files import PathLike, blaming, existing_file
-from stillray.render.io.gltf.reader import read_gltf
+from stillray.render.io.gltf.container import Container
+from stillray.render.io.gltf.reader import list_choices, read_gltf
 from stillray.render.io.mitsuba.reader import read_mitsuba
 from stillray.render.io.obj.reader import read_obj
 from stillray.render.io.ply import read_ply
 from stillray.render.precision import in_float32
 from stillray.render.scene.scene import Scene, check_scene
 
-READERS: dict[str, Callable[[Path], Contents]] = {
-    ".glb": read_gltf,
-    ".gltf": read_gltf,
+_GLTF_SUFFIXES = (".glb", ".gltf")
+_READERS: dict[str, Callable[[Path], Contents]] = {
     ".obj": read_obj,
     ".ply": read_ply,
     ".xml": read_mitsuba,
@@ -34,37 +35,39 @@ def load_scene(
     *,
     environment: PathLike | Tensor | None = None,
     environment_rotation: float = 0.0,
+    scene: str | int | None = None,
+    animation: str | int | None = None,
     device: str | torch.device = "cpu",
 ) -> Scene:
-    """The scene in a glTF, GLB or OBJ file. What is dropped or approximated is warned of by name.
+    """The scene in a glTF, GLB, OBJ, PLY or Mitsuba XML file.
+
+    What is dropped or approximated is warned of by name.
 
     Args:
         environment: the sky, as an .exr or .hdr file or latitude-longitude radiance `[3, H, W]`.
             Without one, a file that holds no light gets a default sky.
         environment_rotation: turns the sky about +Y, in degrees.
+        scene: the name or index of one of a glTF file's scenes; by default the file's own choice.
+        animation: the name or index of the animation that `at` plays; by default the first.
     """
     file, device = existing_file("path", path), as_device(device)
     rotation = as_number("environment_rotation", environment_rotation)
     sky = _as_sky(environment)
     # A file's numbers may overflow on the way; the results are checked for that.
-    with blaming(file), np.errstate(all="ignore"):
-        contents = _read(file)
-        scene = Scene.build(
-            contents.meshes,
-            lights=contents.lights,
-            textures=contents.textures,
-            cameras=contents.cameras,
-        )
+    with np.errstate(all="ignore"):
+        contents = _read(file, {"scene": scene, "animation": animation})
+        with blaming(file):
+            loaded = _build(contents)
     if sky is None and contents.environment is not None:
         sky, rotation = contents.environment, rotation + contents.environment_rotation
-    if sky is None and not (scene.materials.emission.any() or scene.lights.intensity.any()):
+    if sky is None and not (loaded.materials.emission.any() or loaded.lights.intensity.any()):
         contents.note("it holds no light, so it gets a default sky; give an environment instead")
         sky = default_sky()
-    scene.environment, scene.environment_rotation = sky, rotation
-    check_scene(scene)
+    loaded.environment, loaded.environment_rotation = sky, rotation
+    check_scene(loaded)
     for note in contents.notes:
         warn(f"{file}: {note}")
-    return scene.to(device)
+    return loaded.to(device)
 
 
 def _as_sky(environment: PathLike | Tensor | None) -> Tensor | None:
@@ -73,11 +76,41 @@ def _as_sky(environment: PathLike | Tensor | None) -> Tensor | None:
     return None if environment is None else load_environment(environment)
 
 
-def _read(file: Path) -> Contents:
-    reader = READERS.get(file.suffix.lower())
-    if reader is None:
-        raise FileError(f"a scene file's name must end in one of {', '.join(READERS)}")
-    contents = reader(file)
+def _read(file: Path, choices: dict[str, str | int | None]) -> Contents:
+    """The file's contents. A wrong choice of scene or animation is not blamed on the file."""
+    suffix, suffixes = file.suffix.lower(), [*_GLTF_SUFFIXES, *_READERS]
+    with blaming(file):
+        if suffix not in suffixes:
+            raise FileError(f"a scene file's name must end in one of {', '.join(suffixes)}")
+        gltf = Container(file) if suffix in _GLTF_SUFFIXES else None
+        names = {} if gltf is None else list_choices(gltf)
+    indices = {key: _index_of(file, key, one, names.get(key, [])) for key, one in choices.items()}
+    with blaming(file):
+        return _READERS[suffix](file) if gltf is None else read_gltf(gltf, **indices)
+
+
+def _index_of(file: Path, key: str, choice: object, names: list[str]) -> int | None:
+    """The place among `names` of the argument `key`, which is a name, an index or None."""
+    if choice is None:
+        return None
+    if isinstance(choice, str) and choice and choice in names:
+        return names.index(choice)
+    if (
+        isinstance(choice, Integral)
+        and not isinstance(choice, bool)
+        and choice in range(len(names))
+    ):
+        return int(choice)
+    listed = ", ".join(f"{i} ({name!r})" if name else str(i) for i, name in enumerate(names))
+    raise ArgumentError(f"{key}={choice!r} is not in {file}, whose {key}s are: {listed or 'none'}")
+
+
+def _build(contents: Contents) -> Scene:
     if not contents.meshes:
         raise FileError("; ".join(["it holds no triangles", *contents.notes]))
-    return contents
+    return Scene.build(
+        contents.meshes,
+        lights=contents.lights,
+        textures=contents.textures,
+        cameras=contents.cameras,
+    )

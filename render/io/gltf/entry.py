@@ -17,12 +17,13 @@ _LARGEST_FLOAT = 3.4e38
 class Entry:
     """A JSON object that knows where it is, such as `meshes[2].primitives[0]`.
 
-    A getter without a default requires its key. A null counts as absent. Each child is made once,
-    so entries can key a dict.
+    A getter without a default requires its key. A null counts as absent. Each item of a list is
+    made once, so it can key a dict, and knows its `index`.
     """
 
     fields: dict[str, Any]
     where: str = ""
+    index: int = 0
     _lists: dict[str, list[Entry]] = field(default_factory=dict)
 
     @classmethod
@@ -85,7 +86,7 @@ class Entry:
         if key not in self._lists:
             items = self._get(key, [], "a list of objects", _list_of(_is_object))
             place = self._place(key)
-            self._lists[key] = [Entry(item, f"{place}[{i}]") for i, item in enumerate(items)]
+            self._lists[key] = [Entry(item, f"{place}[{i}]", i) for i, item in enumerate(items)]
         return self._lists[key]
 
     def target(self, key: str, entries: list[Entry]) -> Entry:

@@ -1,112 +1,191 @@
-"""glTF's materials and their textures."""
+"""glTF's materials."""
 
-from pathlib import Path
+import math
+from typing import Any, NamedTuple
 
 from stillray.render.io.contents import Contents
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.entry import Entry
-from stillray.render.scene.materials import Material
+from stillray.render.io.gltf.extensions import note_ignored
+from stillray.render.io.gltf.textures import Images, read_mapping, texcoord_of
+from stillray.render.scene.mapping import PLAIN
+from stillray.render.scene.materials import COLOR_SLOTS, Material
+from stillray.render.scene.textures import Encoded
 
-_REPEAT, _NEAREST = 10497, 9728
-_COLOR_SLOTS = ("base_color", "emission")
+_GLOSSY = "KHR_materials_pbrSpecularGlossiness"
+_ALPHA_SLOTS = ("alpha", "specular", "sheen_roughness")  # glTF keeps these in an image's alpha
+_REFLECTANCE = 0.04  # head-on, at the default index of 1.5
+_ENDLESS_IOR = 1000.0
+_BLACK, _WHITE = (0, 0, 0), (1, 1, 1)
+
+Part = tuple[dict[str, Any], dict[str, Entry]]
+"""Some of a `Material`'s fields, and the references to their textures by slot."""
 
 
-def read_material(file: Container, entry: Entry, contents: Contents) -> Material | None:
-    """The material, with its textures added to `contents`; None if its alpha hides all of it."""
-    pbr = entry.child("pbrMetallicRoughness")
-    *color, alpha = pbr.numbers("baseColorFactor", (1, 1, 1, 1))
-    strength = entry.extension("KHR_materials_emissive_strength").number("emissiveStrength", 1)
-    textures = _read_textures(file, entry, contents)
-    cutoff = _alpha_cutoff(entry, contents)
-    if alpha < cutoff:
-        contents.note(f"material {entry.name!r} is transparent all over, so its meshes are dropped")
-        return None
-    if (
-        cutoff > 0
-        and "base_color" in textures
-        and (mask := contents.add_mask(textures["base_color"]))
-    ):
-        textures["alpha"] = mask
+class Finish(NamedTuple):
+    """A material, and what it asks of the vertices that it is put on.
+
+    Attributes:
+        texcoords: the n of the `TEXCOORD_n` that become `uvs` and, if there are two, `second_uvs`.
+        uses_alpha: whether their alpha counts.
+    """
+
+    material: Material
+    texcoords: list[int]
+    uses_alpha: bool
+
+
+def read_material(file: Container, entry: Entry, images: Images, contents: Contents) -> Finish:
+    """A material, with its textures added to `contents`."""
+    extensions = entry.child("extensions")
+    note_ignored(extensions.fields, contents)
+    is_unlit, is_glossy = "KHR_materials_unlit" in extensions, _GLOSSY in extensions
+    fields, uses = _glossy_base(entry, contents) if is_glossy else _base(entry)
+    if is_unlit:
+        uses = {"base_color": uses["base_color"]}
+    else:
+        for more_fields, more_uses in (_details(entry, contents), _layers(entry, contents)):
+            fields, uses = more_fields | fields, more_uses | uses
+    *fields["base_color"], alpha = fields["base_color"]
+    mode = entry.choice("alphaMode", ("OPAQUE", "MASK", "BLEND"), "OPAQUE")
+    if mode != "OPAQUE":
+        fields |= {"alpha": alpha, "blend": mode == "BLEND"}
+        uses["alpha"] = uses["base_color"]
+    if mode == "MASK":
+        fields["alpha_cutoff"] = entry.number("alphaCutoff", 0.5)
+    uses = {slot: use for slot, use in uses.items() if use.fields}
+    texcoords = _choose_texcoords(entry, uses, contents)
+    uses = {slot: use for slot, use in uses.items() if texcoord_of(use) in texcoords}
+    textures = _read_textures(uses, images, contents)
+    if is_glossy and (name := _as_roughness(textures, 1 - fields["roughness"], contents)):
+        uses["roughness"], textures["roughness"] = uses["specular_color"], name
+        fields["roughness"] = 1.0
+    mappings = {
+        slot: read_mapping(file, uses[slot], texcoords.index(texcoord_of(uses[slot])))
+        for slot in textures
+    }
     material = Material(
         name=entry.name,
-        base_color=color,
-        emission=[strength * value for value in entry.numbers("emissiveFactor", (0, 0, 0))],
-        roughness=pbr.number("roughnessFactor", 1),
-        metallic=pbr.number("metallicFactor", 1),
-        specular=entry.extension("KHR_materials_specular").number("specularFactor", 1),
-        ior=entry.extension("KHR_materials_ior").number("ior", 1.5),
-        transmission=entry.extension("KHR_materials_transmission").number("transmissionFactor", 0),
-        thin=entry.extension("KHR_materials_volume").number("thicknessFactor", 0) <= 0,
+        unlit=is_unlit,
         double_sided=entry.flag("doubleSided"),
-        normal_scale=entry.child("normalTexture").number("scale", 1),
-        alpha_cutoff=cutoff / alpha if "alpha" in textures else 0.5,
         textures=textures,
+        mappings={slot: mapping for slot, mapping in mappings.items() if mapping != PLAIN},
+        **fields,
     )
-    _note_approximations(entry, material, contents)
-    return material
+    return Finish(material, texcoords, mode != "OPAQUE")
 
 
-def _alpha_cutoff(entry: Entry, contents: Contents) -> float:
-    """The alpha below which there is a hole."""
-    mode = entry.choice("alphaMode", ("OPAQUE", "MASK", "BLEND"), "OPAQUE")
-    if mode == "BLEND":
-        contents.note("alphaMode BLEND is drawn as a MASK with a cutoff of 0.5")
-        return 0.5
-    return entry.number("alphaCutoff", 0.5) if mode == "MASK" else float("-inf")
-
-
-def _note_approximations(entry: Entry, material: Material, contents: Contents) -> None:
-    specular = entry.extension("KHR_materials_specular")
-    volume = entry.extension("KHR_materials_volume")
-    if material.transmission > 0 and material.roughness >= 0.03:
-        contents.note("rough transmission is drawn as smooth glass")
-    if "specularTexture" in specular or "specularColorTexture" in specular:
-        contents.note("the textures of KHR_materials_specular are ignored")
-    if specular.numbers("specularColorFactor", (1, 1, 1)) != [1, 1, 1]:
-        contents.note("specularColorFactor of KHR_materials_specular is ignored")
-    if "attenuationDistance" in volume:
-        contents.note("the absorption of KHR_materials_volume is ignored")
-
-
-def _read_textures(file: Container, entry: Entry, contents: Contents) -> dict[str, str]:
-    """Texture names by slot."""
+def _base(entry: Entry) -> Part:
+    """The metallic-roughness model. The base colour is RGBA."""
     pbr = entry.child("pbrMetallicRoughness")
-    uses = {
-        "base_color": pbr.child("baseColorTexture"),
-        "roughness": pbr.child("metallicRoughnessTexture"),
-        "metallic": pbr.child("metallicRoughnessTexture"),
-        "normal": entry.child("normalTexture"),
-        "emission": entry.child("emissiveTexture"),
-        "transmission": entry.extension("KHR_materials_transmission").child("transmissionTexture"),
+    fields = {
+        "base_color": pbr.numbers("baseColorFactor", (1, 1, 1, 1)),
+        "roughness": pbr.number("roughnessFactor", 1),
+        "metallic": pbr.number("metallicFactor", 1),
     }
-    names = {
-        slot: _read_texture(file, use, slot in _COLOR_SLOTS, contents)
-        for slot, use in uses.items()
-        if use.fields
+    uses = dict.fromkeys(["roughness", "metallic"], pbr.child("metallicRoughnessTexture"))
+    return fields, {"base_color": pbr.child("baseColorTexture")} | uses
+
+
+def _glossy_base(entry: Entry, contents: Contents) -> Part:
+    """The older specular-glossiness model in place of `_base`."""
+    contents.note(f"{_GLOSSY} is approximated by a non-metal with a tinted reflection")
+    pbr = entry.extension(_GLOSSY)
+    fields = {
+        "base_color": pbr.numbers("diffuseFactor", (1, 1, 1, 1)),
+        "roughness": 1 - pbr.number("glossinessFactor", 1),
+        "specular_color": [one / _REFLECTANCE for one in pbr.numbers("specularFactor", _WHITE)],
     }
+    return fields, {
+        "base_color": pbr.child("diffuseTexture"),
+        "specular_color": pbr.child("specularGlossinessTexture"),
+    }
+
+
+def _details(entry: Entry, contents: Contents) -> Part:
+    """Emission and the normal map."""
+    if "occlusionTexture" in entry:
+        contents.note("occlusionTexture is ignored, since the tracer finds the occlusion")
+    strength = entry.extension("KHR_materials_emissive_strength").number("emissiveStrength", 1)
+    fields = {
+        "emission": [strength * one for one in entry.numbers("emissiveFactor", _BLACK)],
+        "normal_scale": entry.child("normalTexture").number("scale", 1),
+    }
+    uses = {"normal": entry.child("normalTexture"), "emission": entry.child("emissiveTexture")}
+    return fields, uses
+
+
+def _layers(entry: Entry, contents: Contents) -> Part:
+    """What the `KHR_materials_` extensions add."""
+    specular, ior, glass, volume, anisotropy, coat, sheen = (
+        entry.extension(f"KHR_materials_{name}")
+        for name in ("specular", "ior", "transmission", "volume", "anisotropy", "clearcoat", "sheen")
+    )
+    fields = {
+        "specular": specular.number("specularFactor", 1),
+        "specular_color": specular.numbers("specularColorFactor", _WHITE),
+        "ior": ior.number("ior", 1.5) or _ENDLESS_IOR,  # which glTF writes as 0
+        "transmission": glass.number("transmissionFactor", 0),
+        "thin": volume.number("thicknessFactor", 0) <= 0,
+        "absorption": _absorption(volume, contents),
+        "anisotropy": anisotropy.number("anisotropyStrength", 0),
+        "anisotropy_angle": math.degrees(anisotropy.number("anisotropyRotation", 0)),
+        "clearcoat": coat.number("clearcoatFactor", 0),
+        "clearcoat_roughness": coat.number("clearcoatRoughnessFactor", 0),
+        "clearcoat_normal_scale": coat.child("clearcoatNormalTexture").number("scale", 1),
+        "sheen_color": sheen.numbers("sheenColorFactor", _BLACK),
+        "sheen_roughness": sheen.number("sheenRoughnessFactor", 0),
+    }
+    return fields, {
+        "specular": specular.child("specularTexture"),
+        "specular_color": specular.child("specularColorTexture"),
+        "transmission": glass.child("transmissionTexture"),
+        "anisotropy": anisotropy.child("anisotropyTexture"),
+        "clearcoat": coat.child("clearcoatTexture"),
+        "clearcoat_roughness": coat.child("clearcoatRoughnessTexture"),
+        "clearcoat_normal": coat.child("clearcoatNormalTexture"),
+        "sheen_color": sheen.child("sheenColorTexture"),
+        "sheen_roughness": sheen.child("sheenRoughnessTexture"),
+    }
+
+
+def _absorption(volume: Entry, contents: Contents) -> list[float]:
+    """RGB per metre, from the colour that white light has after a given distance."""
+    distance = volume.number("attenuationDistance", math.inf)
+    if distance <= 0:
+        contents.note("an attenuationDistance of 0 or less is taken as no absorption")
+        distance = math.inf
+    color = volume.numbers("attenuationColor", _WHITE)
+    return [math.log(1 / min(max(one, 1e-30), 1)) / distance for one in color]
+
+
+def _choose_texcoords(entry: Entry, uses: dict[str, Entry], contents: Contents) -> list[int]:
+    """The one or two UV sets to keep, rising. The base colour's and the normal map's come first."""
+    slots = sorted(uses, key=lambda slot: (slot != "base_color", slot != "normal"))
+    wanted = list(dict.fromkeys(texcoord_of(uses[slot]) for slot in slots))
+    for extra in wanted[2:]:
+        cause = f"TEXCOORD_{extra} would be a third UV set"
+        contents.note(f"material {entry.name!r}: {cause}, so its textures are left out")
+    return sorted(wanted[:2] if len(wanted) > 1 else {0, *wanted})
+
+
+def _read_textures(uses: dict[str, Entry], images: Images, contents: Contents) -> dict[str, str]:
+    """Texture names by slot."""
+    names = {}
+    for slot, use in uses.items():
+        # An alpha is the same either way, and it mostly shares its image with a colour.
+        name = images.add(use, srgb=slot in COLOR_SLOTS or slot in _ALPHA_SLOTS)
+        names[slot] = contents.add_mask(name) if name and slot in _ALPHA_SLOTS else name
     return {slot: name for slot, name in names.items() if name is not None}
 
 
-def _read_texture(file: Container, use: Entry, srgb: bool, contents: Contents) -> str | None:
-    texture = file.follow(use, "index", "textures")
-    if use.count("texCoord", 0) > 0:
-        contents.note("second UV sets are ignored; every texture uses TEXCOORD_0")
-    if "sampler" in texture:
-        _note_sampler(file.follow(texture, "sampler", "samplers"), contents)
-    if "source" not in texture:
-        contents.note(f"texture {texture.name!r} has no PNG or JPEG image, so it is left out")
+def _as_roughness(textures: dict[str, str], glossiness: float, contents: Contents) -> str | None:
+    """A new texture's name: 1 - `glossiness` times the specular colour's alpha, if it has one."""
+    mask = contents.add_mask(textures["specular_color"]) if "specular_color" in textures else None
+    if mask is None:
         return None
-    image = file.follow(texture, "source", "images")
-    source = file.resolve(image) if "uri" in image else bytes(file.view_bytes(image))
-    if source is None:
-        contents.note(f"texture {image.text('uri')!r} is no file on this disk, so it is left out")
-        return None
-    unnamed = source.stem if isinstance(source, Path) else image.where
-    return contents.add_texture(source, image.text("name", "") or unnamed, srgb)
-
-
-def _note_sampler(sampler: Entry, contents: Contents) -> None:
-    if any(sampler.count(key, _REPEAT) != _REPEAT for key in ("wrapS", "wrapT")):
-        contents.note("samplers that clamp or mirror are ignored; every texture repeats")
-    if sampler.count("magFilter", 0) == _NEAREST:
-        contents.note("NEAREST samplers are ignored; every texture is interpolated")
+    name, alpha = f"{mask} as roughness, at a glossiness of {glossiness:g}", contents.textures[mask]
+    if name not in contents.textures:
+        values = alpha.decode() if isinstance(alpha, Encoded) else alpha
+        contents.textures[name] = Encoded.encode(1 - glossiness * values, srgb=False)
+    return name

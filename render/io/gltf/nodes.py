@@ -1,96 +1,71 @@
-"""glTF's node hierarchy, and the cameras and lights that hang in it."""
-
-import math
+"""glTF's node hierarchy."""
 
 import numpy as np
 
 from stillray.errors import FileError
-from stillray.render.io.contents import Contents
-from stillray.render.io.files import blaming
+from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.entry import Entry
-from stillray.render.scene.camera import Camera
-from stillray.render.scene.lights import Light, PointLight, SpotLight, SunLight
+from stillray.render.scene.rig import Node
 
 
-def place_nodes(root: Entry) -> dict[Entry, np.ndarray]:
-    """The default scene's nodes, parents first, each with its `[4, 4]` matrix to the world."""
-    nodes = root.children("nodes")
-    placed: dict[Entry, np.ndarray] = {}
-    waiting = [(node, np.eye(4)) for node in reversed(_top_nodes(root))]
-    while waiting:
-        node, parent = waiting.pop()
-        if node in placed:
-            raise FileError(f"{node.where} lies on a cycle or has two parents")
-        placed[node] = parent @ _local_matrix(node)
-        waiting += [(child, placed[node]) for child in reversed(node.targets("children", nodes))]
-    if not root.children("scenes") and len(placed) < len(nodes):
-        raise FileError("its nodes form a cycle")
-    return placed
+def find_parents(root: Entry) -> dict[Entry, Entry]:
+    """The parent of each node that has one. The nodes must form trees."""
+    nodes, parents = root.children("nodes"), {}
+    for node in nodes:
+        for child in node.targets("children", nodes):
+            if child in parents:
+                raise FileError(f"{child.where} lies on a cycle or has two parents")
+            parents[child] = node
+    reached = _descend([node for node in nodes if node not in parents], nodes)
+    if stranded := [node for node in nodes if node not in reached]:
+        raise FileError(f"its nodes form a cycle, at or above {stranded[0].where}")
+    return parents
 
 
-def read_camera(entry: Entry, to_world: np.ndarray, contents: Contents) -> Camera | None:
-    """A perspective camera at a node; None for an orthographic one."""
-    if entry.choice("type", ("perspective", "orthographic")) == "orthographic":
-        contents.note("orthographic cameras are dropped")
-        return None
-    fov_y = math.degrees(entry.child("perspective").number("yfov"))
-    # Scaled parents may shear or mirror the axes, and a camera takes on neither.
-    back = to_world[:3, 2]
-    right = np.cross(to_world[:3, 1], back)
-    axes = np.stack([right, np.cross(back, right), back], axis=1)
-    pose = to_world.copy()
-    pose[:3, :3] = axes / np.linalg.norm(axes, axis=0)
-    with blaming(entry.where):
-        return Camera.from_matrix(pose, fov_y)
-
-
-def read_light(entry: Entry, to_world: np.ndarray, contents: Contents) -> Light:
-    """A punctual light at a node. A radiance of 1 is 1 cd/m², so candela and lux carry over."""
-    kind = entry.choice("type", ("point", "spot", "directional"))
-    strength = entry.number("intensity", 1) * np.array(entry.numbers("color", (1, 1, 1)))
-    position, direction = to_world[:3, 3], -to_world[:3, 2] / np.linalg.norm(to_world[:3, 2])
-    if kind == "directional":
-        return SunLight(direction=direction, irradiance=strength)
-    if "range" in entry:
-        contents.note("the range of lights is ignored; they fall off with the square of distance")
-    if kind == "point":
-        return PointLight(position=position, intensity=strength)
-    spot = entry.child("spot")
-    return SpotLight(
-        position=position,
-        direction=direction,
-        intensity=strength,
-        inner_angle=math.degrees(spot.number("innerConeAngle", 0)),
-        outer_angle=math.degrees(spot.number("outerConeAngle", math.pi / 4)),
-    )
-
-
-def _top_nodes(root: Entry) -> list[Entry]:
-    """The default scene's nodes, else the first scene's, else all that have no parent."""
+def scene_nodes(root: Entry, index: int | None, parents: dict[Entry, Entry]) -> list[Entry]:
+    """A scene's nodes, parents first. By default the file's choice, else its first, else all."""
     nodes, scenes = root.children("nodes"), root.children("scenes")
-    if scenes:
-        scene = root.target("scene", scenes) if "scene" in root else scenes[0]
-        return scene.targets("nodes", nodes)
-    children = {child for node in nodes for child in node.targets("children", nodes)}
-    return [node for node in nodes if node not in children]
+    if index is None and "scene" in root and scenes:
+        tops = root.target("scene", scenes).targets("nodes", nodes)
+    elif scenes:
+        tops = scenes[index or 0].targets("nodes", nodes)
+    else:
+        tops = [node for node in nodes if node not in parents]
+    return list(_descend(tops, nodes))
 
 
-def _local_matrix(node: Entry) -> np.ndarray:
-    """`[4, 4]`, from the node's space to its parent's."""
+def count_targets(mesh: Entry) -> int:
+    """How many morph targets a mesh has."""
+    counts = {len(one.children("targets")) for one in mesh.children("primitives")} - {0}
+    if len(counts) > 1:
+        raise FileError(f"{mesh.where}: its primitives differ in their number of morph targets")
+    return max(counts, default=0)
+
+
+def read_node(file: Container, node: Entry, parent: Entry | None, targets: int) -> Node:
+    """A node at rest, whose mesh has this many morph targets."""
+    rest = Node(parent=-1 if parent is None else parent.index)
+    if targets:
+        holder = node if "weights" in node else file.follow(node, "mesh", "meshes")
+        rest.weights = holder.numbers("weights", [0] * targets)
     if "matrix" in node:
-        return np.reshape(node.numbers("matrix", [0] * 16), (4, 4), order="F")
-    matrix = np.eye(4)
-    matrix[:3, :3] = _rotation(node) * node.numbers("scale", (1, 1, 1))
-    matrix[:3, 3] = node.numbers("translation", (0, 0, 0))
-    return matrix
-
-
-def _rotation(node: Entry) -> np.ndarray:
-    """`[3, 3]` from the node's quaternion, whose length rounding may have changed."""
-    quaternion = node.numbers("rotation", (0, 0, 0, 1))
-    length = math.hypot(*quaternion)
-    if length == 0:
+        matrix = np.reshape(node.numbers("matrix", [0] * 16), (4, 4), order="F")
+        if (matrix != np.eye(4)).any():  # some exporters write this one on animated nodes too
+            rest.matrix = matrix
+            return rest
+    for key in ("translation", "rotation", "scale"):
+        setattr(rest, key, node.numbers(key, getattr(rest, key)))
+    if not any(rest.rotation):
         raise FileError(f"{node.where}.rotation is zero, which is no rotation")
-    x, y, z, w = (value / length for value in quaternion)
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return np.eye(3) + 2 * w * cross + 2 * cross @ cross
+    return rest
+
+
+def _descend(tops: list[Entry], nodes: list[Entry]) -> dict[Entry, None]:
+    """These nodes and all below them, each once, depth first."""
+    reached: dict[Entry, None] = {}
+    waiting = tops[::-1]
+    while waiting:
+        if (node := waiting.pop()) not in reached:
+            reached[node] = None
+            waiting += node.targets("children", nodes)[::-1]
+    return reached

@@ -1,95 +1,72 @@
-"""A glTF 2.0 or GLB file as a still scene."""
+"""A glTF 2.0 or GLB file as a scene."""
 
-from collections import Counter
-from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from stillray.errors import FileError
 from stillray.render.io.contents import Contents
 from stillray.render.io.files import blaming
+from stillray.render.io.gltf.animation import read_nodes, read_tracks
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.entry import Entry
-from stillray.render.io.gltf.materials import read_material
-from stillray.render.io.gltf.meshes import check_size, read_primitive, triangle_primitives
-from stillray.render.io.gltf.nodes import place_nodes, read_camera, read_light
-from stillray.render.scene.materials import Material
-from stillray.render.scene.mesh import Mesh
+from stillray.render.io.gltf.extensions import check_extensions, check_version
+from stillray.render.io.gltf.meshes import read_meshes
+from stillray.render.io.gltf.nodes import find_parents, scene_nodes
+from stillray.render.io.gltf.optics import read_camera, read_light
+from stillray.render.io.gltf.reach import Reach
+from stillray.render.scene.animation import bind
+from stillray.render.scene.binding import attach
+from stillray.render.scene.rig import Rig
 
-EXTENSIONS = (
-    "KHR_lights_punctual",
-    "KHR_materials_emissive_strength",
-    "KHR_materials_ior",
-    "KHR_materials_specular",
-    "KHR_materials_transmission",
-    "KHR_materials_volume",
-    "KHR_mesh_quantization",
-)
+_LIGHTS = "KHR_lights_punctual"
 
 
-def read_gltf(path: Path) -> Contents:
-    """The default scene of a .gltf or .glb file, at rest."""
-    file, contents = Container(path), Contents()
-    _check_features(file.root, contents)
-    nodes = place_nodes(file.root)
-    _add_meshes(file, nodes, contents)
-    lights = file.root.extension("KHR_lights_punctual").children("lights")
-    for node, to_world in nodes.items():
-        if "camera" in node:
-            camera = read_camera(file.follow(node, "camera", "cameras"), to_world, contents)
-            contents.cameras += [] if camera is None else [camera]
-        if "light" in (holder := node.extension("KHR_lights_punctual")):
-            contents.lights.append(read_light(holder.target("light", lights), to_world, contents))
+def list_choices(file: Container) -> dict[str, list[str]]:
+    """The names that `read_gltf`'s `scene` and `animation` index; "" where there is none."""
+    check_version(file.root)
+    return {
+        key: [entry.text("name", "") for entry in file.root.children(f"{key}s")]
+        for key in ("scene", "animation")
+    }
+
+
+def read_gltf(file: Container, scene: int | None, animation: int | None) -> Contents:
+    """One scene of a file, moved by one of its animations. None stands for the default."""
+    contents = Contents()
+    check_extensions(file.root, contents)
+    parents = find_parents(file.root)
+    shown, nodes = scene_nodes(file.root, scene, parents), read_nodes(file, parents)
+    tracks = read_tracks(file, animation, nodes, contents)
+    rig, reach = Rig(nodes, tracks), Reach(nodes, tracks)
+    for node, mesh, binding in read_meshes(file, shown, rig, contents):
+        with blaming(node.where):
+            placed = bind(mesh, binding)
+            if binding.moves:
+                reach.check_mesh(mesh, binding)
+        own_name = node.text("name", "") or file.follow(node, "mesh", "meshes").text("name", "")
+        placed.name = own_name or node.where
+        contents.meshes.append(placed)
+    _add_cameras_and_lights(file, shown, rig, reach, contents)
+    _drop_unused_textures(contents)
     return contents
 
 
-def _check_features(root: Entry, contents: Contents) -> None:
-    """Refuse a file that cannot be drawn without something we lack, and note what else we lack."""
-    version = root.child("asset").text("version")
-    if version.partition(".")[0] != "2":
-        raise FileError(f"it is glTF {version}; only 2.0 is supported")
-    if lacking := [name for name in root.texts("extensionsRequired") if name not in EXTENSIONS]:
-        raise FileError(f"it requires {', '.join(lacking)}, which Stillray does not support")
-    for name in root.texts("extensionsUsed"):
-        if name not in EXTENSIONS:
-            contents.note(f"the extension {name} is ignored")
-    if root.children("animations"):
-        contents.note("animations are ignored")
-    if root.children("skins"):
-        contents.note("skins are ignored; their meshes are drawn in the bind pose")
-
-
-def _add_meshes(file: Container, nodes: dict[Entry, np.ndarray], contents: Contents) -> None:
-    """Add one mesh for each primitive at each node."""
-    mesh_at = {node: file.follow(node, "mesh", "meshes") for node in nodes if "mesh" in node}
-    uses = Counter(mesh_at.values())
-    primitives = {mesh: triangle_primitives(mesh, contents) for mesh in uses}
-    instances = Counter({one: uses[mesh] for mesh in uses for one in primitives[mesh]})
-    check_size(file, instances)
-    shapes = _read_primitives(file, list(instances), contents)
-    for node, mesh in mesh_at.items():
-        name = node.text("name", "") or mesh.text("name", "") or node.where
+def _add_cameras_and_lights(
+    file: Container, shown: list[Entry], rig: Rig, reach: Reach, contents: Contents
+) -> None:
+    def hang(item: Any, node: Entry) -> Any:
         with blaming(node.where):
-            contents.meshes += [
-                replace(shapes[primitive].transformed(nodes[node]), name=name)
-                for primitive in primitives[mesh]
-                if primitive in shapes
-            ]
+            reach.check_node(node.index)
+            return attach(rig, node.index, item)
+
+    lights = file.root.extension(_LIGHTS).children("lights")
+    for node in shown:
+        if "camera" in node:
+            contents.cameras.append(hang(read_camera(file.follow(node, "camera", "cameras")), node))
+        if "light" in (holder := node.extension(_LIGHTS)):
+            contents.lights.append(hang(read_light(holder.target("light", lights), contents), node))
 
 
-def _read_primitives(
-    file: Container, primitives: list[Entry], contents: Contents
-) -> dict[Entry, Mesh]:
-    """The primitives that have something to show, sharing their materials."""
-    default = Entry({"name": "default"})
-    materials: dict[Entry, Material | None] = {}
-    shapes = {}
-    for primitive in primitives:
-        has_material = "material" in primitive
-        entry = file.follow(primitive, "material", "materials") if has_material else default
-        if entry not in materials:
-            materials[entry] = read_material(file, entry, contents)
-        if (material := materials[entry]) is not None:
-            shapes[primitive] = read_primitive(file, primitive, material, contents)
-    return {primitive: mesh for primitive, mesh in shapes.items() if len(mesh.faces)}
+def _drop_unused_textures(contents: Contents) -> None:
+    """Forget the images that were read only for their alpha."""
+    materials = {mesh.material for mesh in contents.meshes}
+    used = {name for material in materials for name in material.textures.values()}
+    contents.textures = {name: one for name, one in contents.textures.items() if name in used}
