@@ -5,6 +5,7 @@ minimum, and the empty box is all infinity.
 """
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -36,24 +37,66 @@ class Bvh:
     stack_size: int
 
 
-def build_bvh(corners: Tensor, ids: Tensor) -> Bvh:
-    """The tree over one or more triangles `[F, 3, 3]`, known to the scene by `ids` `[F]`."""
-    if len(corners) == 1:  # the root needs two children
-        corners, ids = corners.repeat(2, 1, 1), ids.repeat(2)
+@dataclass(eq=False)
+class Topology:
+    """A tree without its boxes, so that it serves wherever the vertices go. All of it is int32.
+
+    Attributes:
+        faces: `[F, 4]`, three rows of the scene's vertices and the triangle's id in the scene.
+        children: `[nodes, 4]`, as a `Bvh`'s, but 0 for a spare slot.
+        parent_slots: `[nodes - 1]`, where each node after the root is in the flat `children`.
+        levels: the nodes at each depth, from the root down.
+    """
+
+    faces: Tensor
+    children: Tensor
+    parent_slots: Tensor
+    levels: list[slice]
+
+    @property
+    def stack_size(self) -> int:
+        return len(self.levels) * (WIDTH - 1)
+
+
+def plan_tree(vertices: Tensor, faces: Tensor) -> Topology:
+    """A good tree for one or more of a `Topology`'s `faces`, around `vertices` `[V, 3]`."""
+    if len(faces) == 1:  # the root needs two children
+        faces = faces.repeat(2, 1)
+    boxes = _boxes(vertices[faces[:, :3]])
+    pairs, inner_boxes = _binary_tree(boxes)
+    slots, counts = _widen(pairs, _half_area(torch.cat([inner_boxes, boxes])))
+    inner = (slots >= 0) & (slots < len(pairs))
+    leaves = (~(slots - len(pairs))).where(slots >= 0, 0)
+    children = inner.flatten().cumsum(0).view_as(slots).where(inner, leaves)
+    levels = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
+    return Topology(faces, children.int(), inner.flatten().nonzero()[:, 0].int(), levels)
+
+
+def fit_tree(topology: Topology, vertices: Tensor) -> tuple[Bvh, Tensor]:
+    """The tree in new tensors around `vertices` `[V, 3]`, and two areas `[2]` to judge it by.
+
+    They are the area by which children's boxes exceed their parents', and that of the triangles'
+    boxes. `refit.cu` is this function's twin.
+    """
+    children, corners = topology.children, vertices[topology.faces[:, :3]]
+    leaves = _boxes(corners)
+    # Leaves lie backwards, where their complements index them. Row 0 stays empty, for spare slots.
+    boxes = torch.cat([leaves.new_full((len(children), 6), torch.inf), leaves.flip(0)])
+    for level in topology.levels[:0:-1]:
+        boxes[level] = boxes[children[level]].amin(dim=1)
+    boxes = boxes[children]
+    nodes = torch.cat([_quantize(boxes), children.where(children != 0, ~0)], dim=1)
+    triangles = pad(corners, (0, 1)).view(torch.int32).flatten(1)
+    triangles[:, 3] = topology.faces[:, 3]
+    excess = (_half_area(boxes).sum(dim=1) - _half_area(boxes.amin(dim=1))).clamp(min=0)
+    areas = torch.stack([excess.sum(), _half_area(leaves).sum()])
+    return Bvh(nodes, triangles, topology.stack_size), areas
+
+
+def _boxes(corners: Tensor) -> Tensor:
     # Rounding in the triangle test must not carry a hit outside its box.
     slack = ROUNDING * corners.abs().amax(dim=(1, 2))
-    boxes = torch.cat([corners, -corners], dim=2).amin(dim=1) - slack[:, None]
-    pairs, inner_boxes = _binary_tree(boxes)
-    all_boxes = torch.cat([inner_boxes, boxes])
-    slots, stack_size = _widen(pairs, _half_area(all_boxes))
-
-    inner = (slots >= 0) & (slots < len(pairs))
-    leaves = ~(slots - len(pairs)).clamp(min=0)
-    children = inner.flatten().cumsum(0).view_as(slots).where(inner, leaves)
-    child_boxes = all_boxes[slots].where(slots[..., None] >= 0, torch.inf)
-    triangles = pad(corners, (0, 1)).view(torch.int32).flatten(1)
-    triangles[:, 3] = ids
-    return Bvh(torch.cat([_quantize(child_boxes), children.int()], dim=1), triangles, stack_size)
+    return torch.cat([corners, -corners], dim=2).amin(dim=1) - slack[:, None]
 
 
 def _binary_tree(boxes: Tensor) -> tuple[Tensor, Tensor]:
@@ -122,8 +165,8 @@ def _union(boxes: Tensor, group: Tensor, groups: int) -> Tensor:
     return empty.scatter_reduce_(0, group[:, None].expand(-1, 6), boxes, "amin")
 
 
-def _widen(pairs: Tensor, areas: Tensor) -> tuple[Tensor, int]:
-    """Each wide node's children `[nodes, 4]` in the binary tree, or -1, and the stack size.
+def _widen(pairs: Tensor, areas: Tensor) -> tuple[Tensor, list[int]]:
+    """Each wide node's children `[nodes, 4]` in the binary tree, or -1, and each level's length.
 
     A node opens its largest child until it is full. Nodes come in the order of their slots.
     """
@@ -137,14 +180,14 @@ def _widen(pairs: Tensor, areas: Tensor) -> tuple[Tensor, int]:
             slots[rows, largest[rows]], slots[rows, spare] = pairs[slots[rows, largest[rows]]].T
         levels.append(slots)
         roots = slots[(slots >= 0) & (slots < len(pairs))]
-    return torch.cat(levels), len(levels) * (WIDTH - 1)
+    return torch.cat(levels), [len(level) for level in levels]
 
 
 def _quantize(boxes: Tensor) -> Tensor:
     """The first 12 words of each node, from its children's boxes `[nodes, 4, 6]`."""
     whole = boxes.amin(dim=1)
     # A cell is no finer than float32, or the origin could not step back from the boxes.
-    cell = (_size(whole) / 252).maximum(whole[:, :3].abs() * 2.0**-22).clamp(min=1e-20)
+    cell = (_size(whole) * (1 / 252)).maximum(whole[:, :3].abs() * 2.0**-22).clamp(min=1e-20)
     origin = whole[:, :3] - cell
     low = ((boxes[..., :3] - origin[:, None]) / cell[:, None] - _CELL_SLACK).floor()
     high = ((-boxes[..., 3:] - origin[:, None]) / cell[:, None] + _CELL_SLACK).ceil()

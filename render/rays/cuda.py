@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from stillray.render.kernels import Kernel
-from stillray.render.rays.bvh import build_bvh
+from stillray.render.rays.bvh import Bvh
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Hits, Rays
 
@@ -13,20 +13,23 @@ _BLOCKS_A_MULTIPROCESSOR = 12
 
 
 class CudaAccelerator:
-    """Triangles `[F, 3, 3]`, known to the scene by `ids` `[F]`. The kernel tests their holes."""
+    """One or two trees, traversed in one launch. The kernel tests their holes."""
 
-    def __init__(self, corners: Tensor, ids: Tensor, cutouts: Cutouts | None = None) -> None:
-        bvh = build_bvh(corners, ids)
+    def __init__(self, trees: list[Bvh], cutouts: Cutouts | None = None) -> None:
+        first, last, device = trees[0], trees[-1], trees[0].nodes.device
+        self._tables = [first.nodes, first.triangles, last.nodes, last.triangles]
         # The kernel never reads the five cutout tables unless there are cutouts.
-        self._tables = [bvh.nodes, bvh.triangles, *(cutouts.tables() if cutouts else [ids] * 5)]
+        self._tables += cutouts.tables() if cutouts else [first.nodes] * 5
+        stack_size = max(first.stack_size, last.stack_size)
         self._kernel = Kernel(
             "rays/traverse.cu",
-            corners.device,
-            STACK_SIZE=-(-bvh.stack_size // 64) * 64,  # rounded up, so that scenes share a kernel
+            device,
+            STACK_SIZE=-(-stack_size // 64) * 64,  # rounded up, so that scenes share a kernel
             BLOCK=_BLOCK,
             CUTOUTS=int(cutouts is not None),
+            TREES=len(trees),
         )
-        multiprocessors = torch.cuda.get_device_properties(corners.device).multi_processor_count
+        multiprocessors = torch.cuda.get_device_properties(device).multi_processor_count
         self._most_blocks = multiprocessors * _BLOCKS_A_MULTIPROCESSOR
 
     def closest(self, rays: Rays) -> Hits:

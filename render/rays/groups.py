@@ -1,4 +1,4 @@
-"""A scene's triangles in groups, each with an accelerator that is built only when it changes."""
+"""A scene's triangles in groups, so that what stands still is not built again."""
 
 from dataclasses import replace
 
@@ -6,11 +6,14 @@ import torch
 from torch import Tensor
 
 from stillray.errors import BackendError
+from stillray.render.rays.bvh import Bvh
 from stillray.render.rays.cuda import CudaAccelerator
 from stillray.render.rays.cutouts import Cutouts, ThroughHoles
 from stillray.render.rays.embree import EmbreeAccelerator
 from stillray.render.rays.query import Accelerator, Hits, Rays
 from stillray.render.rays.reference import TensorAccelerator
+from stillray.render.rays.refit import Refitter
+from stillray.render.scene.cache import Cache
 from stillray.render.scene.scene import Scene
 
 BACKENDS = ("auto", "embree", "cuda", "tensor")
@@ -40,51 +43,71 @@ class Groups:
         return blocked
 
 
+class Group:
+    """Some of a scene's triangles, as a `Topology`'s `faces` `[K, 4]`, and their accelerator."""
+
+    def __init__(self, faces: Tensor, backend: str, *, moving: bool, masked: bool) -> None:
+        self.moving, self.masked = moving, masked
+        self._faces, self._backend = faces, backend
+        self._refitter, self._cache = Refitter(faces, twin=backend == "cuda"), Cache()
+
+    def tree(self, vertices: Tensor) -> Bvh:
+        """Refitted after an edit. A moving one always is, which costs less than asking."""
+        if self.moving:
+            return self._refitter.fit(vertices)
+        return self._cache.get("tree", vertices, lambda: self._refitter.fit(vertices))
+
+    def solid(self, vertices: Tensor) -> Accelerator:
+        """The triangles without their holes. Embree has no refit, so it builds what has changed."""
+        if self._backend == "tensor":
+            return TensorAccelerator(self.tree(vertices))
+        rows, ids = self._faces[:, :3], self._faces[:, 3]
+        source = vertices[rows] if self.moving else vertices
+        return self._cache.get("embree", source, lambda: EmbreeAccelerator(vertices[rows], ids))
+
+
 def scene_accelerator(
     scene: Scene, cutouts: Cutouts | None = None, backend: str = "auto"
 ) -> Groups:
-    """Still and moving triangles apart, and masked ones too unless the back end tests alpha."""
-    backend = resolve_backend(backend, scene.device)
-    vertices, faces = scene.vertices.detach().float(), scene.faces
-    moves = torch.zeros(len(vertices), dtype=torch.bool, device=scene.device)
+    """Still and moving triangles apart, and masked ones too unless the back end tests alpha.
+
+    The result never changes, whatever is asked of the scene later.
+    """
+    backend, animation = resolve_backend(backend, scene.device), scene._animation
+    masked = None if cutouts is None or backend == "cuda" else cutouts.row_of_triangle >= 0
+    groups = scene._cache.get(
+        f"{backend} groups",
+        (scene.faces, masked),
+        lambda: _divide(scene, masked, backend),
+        key=None if animation is None else animation.deformer,
+    )
+    vertices = still = scene.vertices.detach().float()
+    if animation is not None:
+        still = vertices.index_fill(0, animation.rows, 0)
+    if backend == "cuda":
+        trees = [group.tree(vertices if group.moving else still) for group in groups]
+        return Groups([CudaAccelerator(trees, cutouts)] if trees else [])
+    members = [group.solid(vertices if group.moving else still) for group in groups]
+    if cutouts is not None:
+        corners = vertices[scene.faces[masked]]
+        members = [
+            ThroughHoles(member, cutouts, corners) if group.masked else member
+            for group, member in zip(groups, members)
+        ]
+    return Groups(members)
+
+
+def _divide(scene: Scene, masked: Tensor | None, backend: str) -> list[Group]:
+    """The groups that have any triangles, the still ones first."""
+    moves = torch.zeros(len(scene.vertices), dtype=torch.bool, device=scene.device)
     if scene._animation is not None:
         moves[scene._animation.rows] = True
-
-    def group(moving: bool, masked: bool) -> Accelerator | None:
-        def build() -> Accelerator | None:
-            chosen = moves[faces[:, 0]] == moving
-            if cutouts is not None and backend != "cuda":
-                chosen &= (cutouts.row_of_triangle >= 0) == masked
-            return _build(
-                backend, vertices, faces, chosen, cutouts if masked or backend == "cuda" else None
-            )
-
-        own_vertices = vertices.where((moves == moving)[:, None], 0.0)
-        name = f"{backend}, moving={moving}, masked={masked}"
-        return scene._cache.get(name, (own_vertices, faces, cutouts), build)
-
-    members = [
-        group(moving, masked)
-        for moving in ((False, True) if scene._animation is not None else (False,))
-        for masked in ((False, True) if cutouts is not None and backend != "cuda" else (False,))
-    ]
-    return Groups([member for member in members if member is not None])
-
-
-def _build(
-    backend: str, vertices: Tensor, faces: Tensor, chosen: Tensor, cutouts: Cutouts | None
-) -> Accelerator | None:
-    ids = chosen.nonzero()[:, 0].int()
-    if len(ids) == 0:
-        return None
-    if backend == "cuda":
-        return CudaAccelerator(vertices[faces[ids]], ids, cutouts)
-    solid = (EmbreeAccelerator if backend == "embree" else TensorAccelerator)(
-        vertices[faces[ids]], ids
-    )
-    if cutouts is None:
-        return solid
-    return ThroughHoles(solid, cutouts, vertices[faces[cutouts.row_of_triangle >= 0]])
+    kind, groups = 2 * moves[scene.faces].any(dim=1) + (0 if masked is None else masked), []
+    for one in kind.unique().tolist():
+        ids = (kind == one).nonzero().int()
+        faces = torch.cat([scene.faces[ids[:, 0]].int(), ids], dim=1)
+        groups.append(Group(faces, backend, moving=one >= 2, masked=one % 2 == 1))
+    return groups
 
 
 def resolve_backend(backend: str, device: torch.device) -> str:

@@ -3,17 +3,17 @@
 import torch
 from torch import Tensor
 
-from stillray.render.rays.bvh import WIDTH, build_bvh
+from stillray.render.rays.bvh import WIDTH, Bvh
 from stillray.render.rays.query import Hits, Rays
 from stillray.render.records import map_tensors, take_rows
 from stillray.render.vector import Vec3, dot, gather, sign, tangents
 
 
 class TensorAccelerator:
-    """Opaque triangles `[F, 3, 3]`, known to the scene by `ids` `[F]`."""
+    """A tree of opaque triangles."""
 
-    def __init__(self, corners: Tensor, ids: Tensor) -> None:
-        self._bvh = build_bvh(corners, ids)
+    def __init__(self, bvh: Bvh) -> None:
+        self._bvh = bvh
 
     def closest(self, rays: Rays) -> Hits:
         return self._traverse(rays, stop_at_any=False)

@@ -1,5 +1,5 @@
 // Traversal of the tree that bvh.py describes. reference.py is its twin in tensor code.
-// The compiler is given STACK_SIZE, BLOCK and CUTOUTS.
+// The compiler is given STACK_SIZE, BLOCK, CUTOUTS and TREES, which is 1 or 2.
 
 #include "rays/cutouts.cuh"
 
@@ -124,6 +124,7 @@ __device__ int meet(const float4* __restrict__ triangle, const Cutouts& cutouts,
 // Warps stay resident and fetch rays as lanes fall idle, since rays differ widely in their work.
 extern "C" __global__ void __launch_bounds__(BLOCK) traverse(
     const uint4* __restrict__ nodes, const float4* __restrict__ triangles,
+    const uint4* __restrict__ second_nodes, const float4* __restrict__ second_triangles,
     const int* row_of_triangle, const float* cutout_corners, const int* image_of_row,
     const int4* images, const float* alpha,
     const float* __restrict__ ox, const float* __restrict__ oy, const float* __restrict__ oz,
@@ -137,7 +138,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) traverse(
     const unsigned lanes_below = (1u << (threadIdx.x & 31)) - 1;
     Ray ray;
     int index = -1, item = DONE, found = -1;
-    bool rays_left = true;
+    bool rays_left = true, in_second = false;  // a ray visits the second tree first
 
     while (true) {
         unsigned idle = __ballot_sync(WARP, item == DONE);
@@ -155,17 +156,20 @@ extern "C" __global__ void __launch_bounds__(BLOCK) traverse(
                     ray = make_ray({ox[i], oy[i], oz[i]}, {dx[i], dy[i], dz[i]}, reach[i]);
                     if (CUTOUTS) ray.key = keys[i];
                     item = ray.reach > 0 ? 0 : DONE, found = -1, stack.height = 0;
+                    in_second = TREES == 2 && ray.reach > 0;
                 }
             }
         }
-        if (item >= 0 && item != DONE) item = enter(nodes + 4ll * item, ray, stack);
+        if (item >= 0 && item != DONE)
+            item = enter((in_second ? second_nodes : nodes) + 4ll * item, ray, stack);
 
         int at_leaf = __popc(__ballot_sync(WARP, item < 0));
         bool descending = __any_sync(WARP, item >= 0 && item != DONE);
         if (item < 0 && (at_leaf >= TEST_AT || !descending)) {
-            int id = meet(triangles + 3ll * ~item, cutouts, ray);
+            int id = meet((in_second ? second_triangles : triangles) + 3ll * ~item, cutouts, ray);
             found = id >= 0 ? id : found;
             item = id >= 0 && stop_at_any ? DONE : stack.pop();
         }
+        if (in_second && item == DONE) in_second = false, item = found >= 0 && stop_at_any ? DONE : 0;
     }
 }

@@ -17,21 +17,32 @@ from support import ball, lambert, render, translation, wall
 
 
 @pytest.fixture(params=["embree", "tensor", "cuda", "tensor on cuda"])
-def trace(request):
-    """Gives a scene's closest triangles, their distances and occlusion, on the CPU."""
+def back_end(request):
+    """A back end's name, and its device."""
     device = "cuda" if "cuda" in request.param else "cpu"
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no CUDA GPU")
+    return request.param.split()[0], device
 
-    def run(scene, origin, direction, reach=None):
+
+@pytest.fixture
+def trace(back_end):
+    """Gives a scene's `answers`."""
+    backend, device = back_end
+
+    def run(scene, *rays):
         scene = scene.to(device)
-        accelerator = scene_accelerator(scene, Cutouts.of(scene), request.param.split()[0])
-        reach = torch.full((len(origin),), FAR) if reach is None else reach
-        rays = Rays(Vec3.of(origin.to(device)), Vec3.of(direction.to(device)), reach.to(device))
-        hits = accelerator.closest(rays)
-        return hits.triangle.cpu(), hits.distance.cpu(), accelerator.occluded(rays).cpu()
+        return answers(scene_accelerator(scene, Cutouts.of(scene), backend), device, *rays)
 
     return run
+
+
+def answers(accelerator, device, origin, direction, reach=None):
+    """The closest triangles, their distances and occlusion, on the CPU."""
+    reach = torch.full((len(origin),), FAR) if reach is None else reach
+    rays = Rays(Vec3.of(origin.to(device)), Vec3.of(direction.to(device)), reach.to(device))
+    hits = accelerator.closest(rays)
+    return hits.triangle.cpu(), hits.distance.cpu(), accelerator.occluded(rays).cpu()
 
 
 def brute_force(scene, origin, direction, reach):
@@ -88,6 +99,7 @@ def soups():
     return {
         "one triangle": Scene.build([Mesh([[-3, -2, 0], [3, -2, 1], [0, 3, 0]], [[0, 1, 2]])]),
         "opaque": Scene.build([soup(400, 0)]),
+        "still and moving": Scene.build([soup(200, 0), moving[0]]).at(0.5),
         "every group": Scene.build(
             [soup(150, 1), soup(200, 2, masked), *moving], textures=holes
         ).at(0.5),
@@ -97,7 +109,10 @@ def soups():
 @pytest.mark.parametrize("name", list(soups()))
 def test_queries_match_brute_force(trace, name):
     scene, rays = soups()[name], random_rays()
-    triangle, distance, occluded = trace(scene, *rays)
+    assert_brute_force(scene, rays, *trace(scene, *rays))
+
+
+def assert_brute_force(scene, rays, triangle, distance, occluded):
     expected, expected_distance, sure = brute_force(scene, *rays)
     hit = sure & (expected >= 0)
     assert sure.float().mean() > 0.9
@@ -145,15 +160,22 @@ def test_back_ends_agree_on_a_real_scene(trace, data):
     torch.testing.assert_close(distance[100:300].double(), expected, rtol=1e-4, atol=1e-4)
 
 
-def test_only_what_changed_is_built_again():
-    scene = Scene.build([wall(), wall(1, size=1, motion=translation)])
-    still, moving = scene_accelerator(scene).members
-    assert scene_accelerator(scene).members == [still, moving]
-    later = scene_accelerator(scene.at(1)).members
-    assert later[0] is still
-    assert later[1] is not moving
-    scene.vertices.data[0, 2] += 1
-    assert scene_accelerator(scene).members[0] is not still
+def scattered(scene, spread):
+    """The scene, and so its cache, with each triangle of a soup moved its own way."""
+    steps = torch.randn(len(scene.faces), 3, generator=torch.Generator().manual_seed(9))
+    moved = scene.at(scene.time)
+    moved.vertices = scene.vertices + spread * steps.repeat_interleave(3, dim=0).to(scene.device)
+    return moved
+
+
+@pytest.mark.parametrize("spread", [0.1, 1.0])
+def test_an_edited_scene_matches_brute_force_and_leaves_the_earlier_one_alone(back_end, spread):
+    backend, device = back_end
+    before, rays = soups()["every group"].to(device), random_rays(500)
+    scenes = before, scattered(before.at(0.8), spread)
+    accelerators = [scene_accelerator(scene, Cutouts.of(scene), backend) for scene in scenes]
+    for scene, accelerator in zip(scenes, accelerators):
+        assert_brute_force(scene.to("cpu"), rays, *answers(accelerator, device, *rays))
 
 
 def test_a_dropped_scene_frees_its_tree():
