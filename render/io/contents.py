@@ -1,6 +1,6 @@
 """What a scene file's reader gathers."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from stillray.render.checks import check_finite
 from stillray.render.io.files import blaming, find_file
-from stillray.render.io.images import read_stored
+from stillray.render.io.images import from_levels, levels_of, read_stored
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import Light
 from stillray.render.scene.mesh import Mesh
@@ -27,11 +27,13 @@ class Contents:
     environment: Tensor | None = None
     environment_rotation: float = 0.0
     notes: list[str] = field(default_factory=list)
+    _noted: set[str] = field(default_factory=set)
     _texture_names: dict[Hashable, str] = field(default_factory=dict)
 
     def note(self, message: str) -> None:
         """Keep a message to warn of, once, if the file loads."""
-        if message not in self.notes:
+        if message not in self._noted:
+            self._noted.add(message)
             self.notes.append(message)
 
     def find_texture(self, folder: Path, reference: str) -> Path | None:
@@ -54,13 +56,22 @@ class Contents:
 
         Being apart, the holes stay when a user replaces the colour.
         """
-        texture = self.textures[name]
-        texels = texture.texels if isinstance(texture, Encoded) else texture
-        if len(texels) > color_channels(texels) and name not in self._texture_names:
-            alpha = texels[-1:]
-            mask = Encoded(alpha, srgb=False) if isinstance(texture, Encoded) else alpha.clone()
-            self._keep(name, f"{name} alpha", mask)
-        return self._texture_names.get(name)
+        texels = levels_of(self.textures[name])[0]
+        if len(texels) == color_channels(texels):
+            return None
+        return self.derive(name, "alpha", lambda level: level[-1:].clone())
+
+    def derive(
+        self, name: str, suffix: str, change: Callable[[Tensor], Tensor], srgb: bool = False
+    ) -> str:
+        """The name of a texture made from this one, once for each `suffix`.
+
+        `change` is given each level `[C, H, W]` as it is held, so 8-bit or linear floats.
+        """
+        if (name, suffix) not in self._texture_names:
+            levels = [change(level) for level in levels_of(self.textures[name])]
+            self._keep((name, suffix), f"{name} {suffix}", from_levels(levels, srgb))
+        return self._texture_names[name, suffix]
 
     def _keep(self, key: Hashable, name: str, texture: Tensor | Encoded) -> None:
         if name in self.textures:
@@ -69,15 +80,13 @@ class Contents:
 
 
 def _read_texture(source: Path | bytes, srgb: bool) -> Tensor | Encoded:
-    texture = read_stored(source, srgb)
-    if isinstance(texture, Encoded):
-        return Encoded(_without_idle_alpha(texture.texels, opaque=255), srgb)
-    check_finite("the texture", texture)
-    return _without_idle_alpha(texture, opaque=1)
-
-
-def _without_idle_alpha(texels: Tensor, opaque: int) -> Tensor:
-    """`[C, H, W]` less an alpha that cuts nothing, since rays pay for every see-through surface."""
-    if len(texels) in (2, 4) and (texels[-1] >= opaque).all():
-        return texels[:-1].clone()
-    return texels
+    """An image less an alpha that cuts nothing, since rays pay for every see-through surface."""
+    levels = levels_of(read_stored(source, srgb))
+    first, opaque = levels[0], 255
+    if first.is_floating_point():
+        opaque = 1
+        for level in levels:
+            check_finite("the texture", level)
+    if len(first) in (2, 4) and (first[-1] >= opaque).all():
+        levels = [level[:-1].clone() for level in levels]
+    return from_levels(levels, srgb)

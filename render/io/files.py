@@ -1,6 +1,7 @@
 """Finding the files to read, and naming them in errors."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from stillray.errors import ArgumentError, FileError
 
 PathLike = str | os.PathLike[str]
+_LONGEST_TAIL = 8  # parts of a foreign path that are tried below a scene's folder
 
 
 @contextmanager
@@ -42,21 +44,32 @@ def find_file(folder: Path, reference: str) -> Path | None:
     """The regular file that a scene in `folder` refers to, if there is one.
 
     Scenes made on Windows have backslashes, any letter case, and paths that were true only on
-    their author's disk, so the bare name is tried last. A network share is never looked at.
+    their author's disk, so ever shorter tails of the path are tried in `folder`, down to the bare
+    name. A network share is never looked at.
     """
     path = Path(reference.replace("\\", "/"))
+    parts = path.parts[bool(path.anchor) :]
     is_share = path.as_posix().startswith("//")
-    found = None if is_share else _descend(folder / path.anchor, path.parts[bool(path.anchor) :])
-    return found or _descend(folder, (path.name,))
+    found = None if is_share else _descend(folder / path.anchor, parts)
+    for length in range(min(len(parts), _LONGEST_TAIL), 0, -1):
+        found = found or _descend(folder, parts[-length:])
+    return found
 
 
 def _descend(path: Path, parts: tuple[str, ...]) -> Path | None:
     for part in parts:
         if not path.is_dir():
             return None
-        if (path / part).exists():
+        if os.path.exists(path / part):  # noqa: PTH110 (Path's raises for an overlong name)
             path /= part
         else:
-            alike = (entry for entry in path.iterdir() if entry.name.casefold() == part.casefold())
-            path = min(alike, default=path / part)
+            alike = (entry for entry in path.iterdir() if _folded(entry.name) == _folded(part))
+            if (match := min(alike, default=None)) is None:
+                return None
+            path = match
     return path if path.is_file() else None
+
+
+def _folded(name: str) -> str:
+    """A name without its letter case, and with accents spelled one way: macOS has its own."""
+    return unicodedata.normalize("NFC", name.casefold())

@@ -14,14 +14,14 @@ from stillray.render.checks import check_shape
 from stillray.render.display.srgb import srgb_to_linear
 from stillray.render.io.atomic import atomic_path
 from stillray.render.io.files import PathLike, blaming, existing_file
-from stillray.render.io.pixels import read_pixels
+from stillray.render.io.pixels import read_levels
 from stillray.render.scene.textures import Encoded, color_channels
 
 _LARGEST_EXACT_INTEGER = 2**24  # in float32
 
 
 def read_image(path: PathLike, *, srgb: bool = True) -> Tensor:
-    """An EXR, Radiance HDR, PNG or JPEG image as linear float32 `[C, H, W]`, top row first.
+    """An EXR, HDR, PNG, JPEG, WebP, TGA or DDS image as linear float32 `[C, H, W]`, top row first.
 
     The channels are the file's: grey or RGB, then alpha if it has one. The colour of an 8-bit or
     16-bit image is decoded from sRGB; pass `srgb=False` for data, such as normals. Floats are
@@ -29,16 +29,30 @@ def read_image(path: PathLike, *, srgb: bool = True) -> Tensor:
     """
     file = existing_file("path", path)
     with blaming(file):
-        image = read_stored(file, srgb)
+        image = read_stored(file, srgb, mips=False)
     return image.decode() if isinstance(image, Encoded) else image
 
 
-def read_stored(source: Path | bytes, srgb: bool) -> Tensor | Encoded:
+def read_stored(source: Path | bytes, srgb: bool, mips: bool = True) -> Tensor | Encoded:
     """An image from a path or a file's bytes: 8-bit as it is, any other as linear `[C, H, W]`."""
-    pixels = read_pixels(source)
-    if pixels.dtype == np.uint8:
-        return Encoded(torch.from_numpy(pixels), srgb)
-    if pixels.dtype == np.float32:
+    return from_levels([_as_level(pixels, srgb) for pixels in read_levels(source, mips)], srgb)
+
+
+def from_levels(levels: list[Tensor], srgb: bool) -> Tensor | Encoded:
+    """The texture of an image and its mips, each 8-bit or linear. `srgb` concerns the former."""
+    first, *mips = levels
+    if first.is_floating_point():
+        return Encoded(first, False, tuple(mips)) if mips else first
+    return Encoded(first, srgb, tuple(mips))
+
+
+def levels_of(texture: Tensor | Encoded) -> list[Tensor]:
+    """The image and its stored mips, as they are held."""
+    return [texture.texels, *texture.mips] if isinstance(texture, Encoded) else [texture]
+
+
+def _as_level(pixels: np.ndarray, srgb: bool) -> Tensor:
+    if pixels.dtype != np.uint16:
         return torch.from_numpy(pixels)
     values = torch.from_numpy(pixels.astype(np.float32)) / 65535
     if srgb:

@@ -14,8 +14,9 @@ from PIL import Image, UnidentifiedImageError
 from stillray.errors import FileError
 from stillray.render.io.limits import check_limit
 
-# Formats with more than 8 bits a channel, by their first bytes. Pillow would cut a PNG's 16 to 8.
+# Formats with mips or more than 8 bits, by their first bytes. Pillow would cut a PNG's 16 to 8.
 _DEEP_FORMATS = {
+    ".dds": rb"DDS ",
     ".exr": rb"\x76\x2f\x31\x01",
     ".hdr": rb"#\?",
     ".png": rb"\x89PNG.{20}\x10",
@@ -25,19 +26,22 @@ _PILLOW_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TGA")
 _HEADER_BYTES = 32
 
 
-def read_pixels(source: Path | bytes) -> np.ndarray:
-    """An image's values `[C, H, W]` as uint8, uint16 or float32, from a path or a file's bytes."""
+def read_levels(source: Path | bytes, mips: bool) -> list[np.ndarray]:
+    """An image's values `[C, H, W]` as uint8, uint16 or float32, from a path or a file's bytes.
+
+    With `mips`, the smaller levels that it stores follow, each half the last, rounded down.
+    """
     with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
         header = stream.read(_HEADER_BYTES)
         suffix = next((s for s, m in _DEEP_FORMATS.items() if re.match(m, header, re.S)), None)
         if suffix is None:
-            return _channels_first(_read_8_bit(stream))
+            return [_channels_first(_read_8_bit(stream))]
     if isinstance(source, Path):
-        return _channels_first(_read_deep(source))
+        return _read_deep(source, mips)
     with tempfile.TemporaryDirectory() as folder:  # OpenImageIO's Python API reads only files
         path = Path(folder, f"image{suffix}")
         path.write_bytes(source)
-        return _channels_first(_read_deep(path))
+        return _read_deep(path, mips)
 
 
 def _channels_first(pixels: np.ndarray) -> np.ndarray:
@@ -58,34 +62,60 @@ def _read_8_bit(stream: Any) -> np.ndarray:
         color = "L" if image.mode in ("1", "L", "LA") else "RGB"
         return np.asarray(image.convert(color + "A" if image.has_transparency_data else color))
     except UnidentifiedImageError as error:
-        raise FileError("it is no PNG, JPEG, EXR, HDR or other image that can be read") from error
+        raise FileError("it is no PNG, JPEG, WebP, TGA, DDS, EXR or HDR image") from error
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise FileError(f"the image cannot be decoded: {error}") from error
 
 
-def _read_deep(path: Path) -> np.ndarray:
-    """The first part of an image, `[H, W, C]`, as its display window shows it."""
+def _read_deep(path: Path, mips: bool) -> list[np.ndarray]:
+    """The levels of an image's first part."""
     options = oiio.ImageSpec()
     options.attribute("oiio:UnassociatedAlpha", 1)
     file = oiio.ImageInput.open(str(path), options)
     if file is None:
         raise FileError(f"the image cannot be decoded: {_first_line(oiio.geterror())}")
     try:
-        spec = file.spec()
-        _check_size(spec.width, spec.height)
-        _check_size(spec.full_width, spec.full_height)
-        check_limit("channels", spec.nchannels)
-        if spec.deep or spec.depth > 1:
-            raise FileError("deep and volume images are not supported")
-        channels = _picture_channels(list(spec.channelnames))
-        first = min(channels)
-        kind = str(spec.format) if str(spec.format) in ("uint8", "uint16") else "float"
-        pixels = file.read_image(0, 0, first, max(channels) + 1, kind)
-        if pixels is None:
-            raise FileError(f"the image cannot be decoded: {_first_line(file.geterror())}")
-        return _in_display_window(pixels[..., [index - first for index in channels]], spec)
+        levels = [_read_level(file, 0)]
+        while mips and file.seek_subimage(0, len(levels)) and _is_next_mip(file.spec(), levels[-1]):
+            levels.append(_read_level(file, len(levels)))
+        file.geterror()  # or the library prints what no one has asked for
+        return levels
     finally:
         file.close()
+
+
+def _is_next_mip(spec: Any, last: np.ndarray) -> bool:
+    """Whether a level is the next of a renderer's chain. An EXR's may round up, or be cropped."""
+    halved = tuple(max(size // 2, 1) for size in last.shape[1:])
+    is_whole = spec.roi == spec.roi_full
+    return is_whole and (spec.height, spec.width) == halved != last.shape[1:]
+
+
+def _read_level(file: Any, level: int) -> np.ndarray:
+    """The level `[C, H, W]` at which an open file stands, as its display window shows it."""
+    spec = file.spec()
+    _check_size(spec.width, spec.height)
+    _check_size(spec.full_width, spec.full_height)
+    check_limit("channels", spec.nchannels)
+    if spec.deep or spec.depth > 1 or "Cube" in spec.get_string_attribute("textureformat"):
+        raise FileError("deep images, volumes and cube maps are not supported")
+    channels = _picture_channels(list(spec.channelnames))
+    first = min(channels)
+    kind = str(spec.format) if str(spec.format) in ("uint8", "uint16") else "float"
+    pixels = file.read_image(0, level, first, max(channels) + 1, kind)
+    if pixels is None:
+        raise FileError(f"the image cannot be decoded: {_first_line(file.geterror())}")
+    pixels = pixels[..., [index - first for index in channels]]
+    if spec.get_string_attribute("compression") == "BC5" and len(channels) == 2:
+        pixels = _with_normal_z(pixels)
+    return _channels_first(_in_display_window(pixels, spec))
+
+
+def _with_normal_z(pixels: np.ndarray) -> np.ndarray:
+    """A normal map `[H, W, 3]` from the 8-bit x and y that BC5 keeps of it."""
+    squares = (pixels / np.float32(127.5) - 1) ** 2
+    z = np.sqrt((1 - squares.sum(axis=2)).clip(min=0))
+    return np.dstack([pixels, (127.5 * (z + 1)).round().astype(np.uint8)])
 
 
 def _first_line(message: str) -> str:

@@ -24,7 +24,11 @@ def triangulate(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     normals = np.add.reduceat(areas, first_face)
     facing = (areas * normals[polygon]).sum(axis=1)
     folded = facing < -1e-9 * (normals**2).sum(axis=1)[polygon]
-    for index in np.unique(polygon[folded]):
+    concave = np.unique(polygon[folded])
+    quads = concave[sizes[concave] == 4]  # their other diagonal lies inside
+    other_halves = first_corner[quads, None, None] + [[1, 2, 3], [1, 3, 0]]
+    faces[first_face[quads, None] + [0, 1]] = other_halves
+    for index in concave[sizes[concave] > 4]:
         start, size, face = first_corner[index], sizes[index], first_face[index]
         check_limit("corners in a concave polygon", size)
         outline = _flatten(points[start : start + size], normals[index])
@@ -48,6 +52,7 @@ def _clip_ears(outline: np.ndarray) -> np.ndarray:
         if misses >= len(ring) or _is_ear(outline[ear], outline[ring]):
             faces.append(ear)
             del ring[tip]
+            tip -= 1  # only the neighbours can have become ears
             misses = misses if misses >= len(ring) else 0
         else:
             tip, misses = tip + 1, misses + 1

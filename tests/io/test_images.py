@@ -10,6 +10,7 @@ from PIL import Image
 
 from stillray import ArgumentError, FileError
 from stillray.render.io.atomic import atomic_path
+from stillray.render.io.contents import Contents
 from stillray.render.io.images import encode_png, read_image, read_stored, write_exr, write_png
 
 
@@ -99,12 +100,13 @@ def test_radiance_file(tmp_path):
         ("RGBA", (188, 0, 255, 0), "png", [0.503, 0, 1, 0]),
         ("RGBA", (188, 0, 255, 51), "tif", [0.503, 0, 1, 0.2]),
         ("RGB", (188, 0, 255), "tga", [0.503, 0, 1]),
+        ("RGBA", (188, 188, 188, 51), "webp", [0.503, 0.503, 0.503, 0.2]),
         ("I;16", 188 * 257, "png", [0.503]),
         ("CMYK", (0, 255, 255, 0), "jpg", [1, 0, 0]),
     ],
 )
 def test_pixel_layouts(tmp_path, mode, color, suffix, expected):
-    Image.new(mode, (3, 5), color).save(tmp_path / f"a.{suffix}")
+    Image.new(mode, (3, 5), color).save(tmp_path / f"a.{suffix}", lossless=True)
     image = read_image(tmp_path / f"a.{suffix}")
     assert (image.shape[1:], image.dtype) == ((5, 3), torch.float32)
     assert image[:, 4, 2].tolist() == pytest.approx(expected, abs=1e-3)
@@ -178,3 +180,111 @@ def test_sample_exrs(data):
     assert not read_image(folder / "t09.exr").any()
     assert read_image(folder / "GrayRampsHorizontal.exr").shape == (1, 800, 800)
     assert read_image(folder / "multipart.0001.exr").shape == (4, 1556, 2048)
+
+
+def dds_by_hand(width, height, code, levels, caps=0):
+    """A block-compressed DDS. `levels` holds each mip's blocks."""
+    sizes = struct.pack("<7I44x", 124, 0xA1007, height, width, len(levels[0]), 0, len(levels))
+    pixel_format = struct.pack("<2I4s20x", 32, 4, code)
+    return b"DDS " + sizes + pixel_format + struct.pack("<2I12x", 0x401008, caps) + b"".join(levels)
+
+
+def bc3_block(color, alpha):
+    """4x4 texels of one 5:6:5 colour."""
+    return struct.pack("<2B6x2H4x", alpha, alpha, color, color)
+
+
+def coloured_mips(alphas):
+    """A 4x4 DDS whose levels are red, green and blue."""
+    return dds_by_hand(4, 4, b"DXT5", list(map(bc3_block, [0xF800, 0x07E0, 0x001F], alphas)))
+
+
+def first_texels(texture):
+    return [level[:, 0, 0].tolist() for level in (texture.texels, *texture.mips)]
+
+
+def test_stored_mips_outlive_an_idle_alpha():
+    contents = Contents()
+    name = contents.add_texture(coloured_mips([255] * 3), "wall", srgb=True)
+    texture = contents.textures[name]
+    assert first_texels(texture) == [[255, 0, 0], [0, 255, 0], [0, 0, 255]]
+    assert [level.shape[1:] for level in texture.mips] == [(2, 2), (1, 1)]
+    assert texture.srgb
+    assert contents.add_mask(name) is None
+
+
+def test_a_mask_has_the_stored_mips_too():
+    contents = Contents()
+    name = contents.add_mask(contents.add_texture(coloured_mips([10, 20, 30]), "leaf", srgb=True))
+    assert first_texels(contents.textures[name]) == [[10], [20], [30]]
+    assert not contents.textures[name].srgb
+
+
+def test_a_two_channel_normal_map_gets_its_z():
+    block = struct.pack("<2B6x2B6x", 204, 204, 128, 128)  # x = 0.6, y = 0
+    texture = read_stored(dds_by_hand(4, 4, b"ATI2", [block]), srgb=False)
+    assert (texture.decode()[:, 0, 0] * 2 - 1).tolist() == pytest.approx([0.6, 0, 0.8], abs=0.01)
+
+
+def tiled_exr(path, sizes, rounding=0):
+    """A mip-mapped EXR in which level l is RGB l + 1, and opaque."""
+    file = oiio.ImageOutput.create("openexr")
+    for level, size in enumerate(sizes):
+        spec = oiio.ImageSpec(size, size, 4, "half")
+        spec.tile_width = spec.tile_height = 4
+        spec.attribute("textureformat", "Plain Texture")
+        spec.attribute("openexr:roundingmode", rounding)
+        assert file.open(str(path), spec, "AppendMIPLevel" if level else "Create")
+        assert file.write_image(np.full((size, size, 4), [level + 1] * 3 + [1], np.float32))
+    file.close()
+    return path
+
+
+def test_a_tiled_exr_brings_its_mips_unless_they_round_up(tmp_path):
+    contents = Contents()
+    contents.add_texture(tiled_exr(tmp_path / "down.exr", [5, 2, 1]), "down", srgb=True)
+    assert first_texels(contents.textures["down"]) == [[1] * 3, [2] * 3, [3] * 3]
+    contents.add_texture(tiled_exr(tmp_path / "up.exr", [5, 3, 2, 1], rounding=1), "up", srgb=True)
+    assert torch.equal(contents.textures["up"], torch.ones(3, 5, 5))
+
+
+def test_bad_textures_name_the_file(obj_quad, tmp_path):
+    block = bc3_block(0, 0)
+    tga = struct.pack("<2xB9x2H2B", 2, 40_000, 1, 24, 0)
+    write_exr(tmp_path / "nan.exr", torch.full((3, 1, 1), torch.nan))
+    cases = {
+        "cut.dds": (coloured_mips([0] * 3)[:-8], "cannot be decoded"),
+        "wide.dds": (dds_by_hand(32_772, 4, b"DXT5", [block]), "32,?772"),
+        "large.dds": (dds_by_hand(16_000, 16_000, b"DXT5", [block]), "256,000,000 pixels|corrupt"),
+        "cube.dds": (dds_by_hand(4, 4, b"DXT5", [block], caps=0xFE00) + block * 5, "cube maps"),
+        "wide.tga": (tga, "40,000 pixels a side"),
+        "wide.hdr": (b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 40000\n", "40,?000"),
+        "nan.exr": ((tmp_path / "nan.exr").read_bytes(), "NaN"),
+    }
+    for name, (content, cause) in cases.items():
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(FileError, match=f"{name}.*({cause})"):
+            obj_quad(f"map_Kd {name}")
+
+
+@pytest.mark.parametrize("kind", ["png", "jpg", "webp", "tga", "tif", "hdr", "exr", "dds"])
+def test_damaged_images(fuzz, tmp_path, kind):
+    path = tmp_path / f"a.{kind}"
+    noise = np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8)
+    if kind == "dds":
+        path.write_bytes(coloured_mips([0, 9, 255]))
+    elif kind == "exr":
+        tiled_exr(path, [5, 2, 1])
+    elif kind == "hdr":
+        oiio.ImageBuf(noise).write(str(path))
+    else:
+        Image.fromarray(noise).save(path)
+    fuzz(path, lambda path: Contents().add_texture(path, "a", srgb=True))
+
+
+def test_sample_mips(data):
+    levels = read_stored(data / "images" / "dds" / "dds_bc1_mips.dds", srgb=True)
+    assert [mip.shape[1:] for mip in levels.mips] == [(4, 8), (2, 4), (1, 2), (1, 1)]
+    decoded_by_pillow = np.asarray(Image.open(data / "images" / "dds" / "dds_bc1_mips.dds"))
+    assert np.abs(levels.texels.permute(1, 2, 0).int().numpy() - decoded_by_pillow).max() <= 1
+    assert len(read_stored(data / "images" / "exr" / "ColorCodedLevels.exr", srgb=True).mips) == 9
