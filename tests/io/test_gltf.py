@@ -1,9 +1,9 @@
 import copy
 import math
+import os
 import random
 import socket
 import struct
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,6 +11,9 @@ import torch
 from PIL import Image
 
 from stillray import FileError, StillrayWarning
+from stillray.render.io.gltf.accessors import read_floats
+from stillray.render.io.gltf.container import Container
+from stillray.render.scene.scene import check_scene
 
 QUAD = [[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]
 QUARTER_TURN_ABOUT_Y = [0, math.sqrt(0.5), 0, math.sqrt(0.5)]
@@ -118,61 +121,68 @@ def test_cameras_and_lights_follow_their_nodes(gltf):
     assert scene.lights.is_sun.tolist() == [False, False, True]
 
 
-def test_the_default_material_is_rough_white_metal(gltf):
-    del gltf.primitive["material"]
-    materials = gltf.load().materials
-    assert (materials.metallic.item(), materials.roughness.item()) == (1, 1)
-    close(materials.base_color, [[1, 1, 1]])
+def test_an_orthographic_camera(gltf):
+    lens = {"xmag": 9, "ymag": 1.5, "znear": 0, "zfar": 9}
+    gltf["nodes"][0].update(camera=gltf.add("cameras", type="orthographic", orthographic=lens))
+    gltf["nodes"][0].update(translation=[0, 0, 5], scale=[2, 2, 2])
+    camera = gltf.load().cameras[0]
+    close(camera.ortho_height, [3])
+    close(camera.eye, [[0, 0, 5]])
 
 
-def test_material_extensions(gltf):
-    gltf.material.update(
-        name="glass",
-        doubleSided=True,
-        emissiveFactor=[1, 0.5, 0],
-        pbrMetallicRoughness={"metallicFactor": 0, "roughnessFactor": 0},
-        extensions={
-            "KHR_materials_emissive_strength": {"emissiveStrength": 8},
-            "KHR_materials_specular": {"specularFactor": 0.25},
-            "KHR_materials_ior": {"ior": 1.25},
-            "KHR_materials_transmission": {"transmissionFactor": 0.75},
-        },
-    )
-    materials = gltf.load().materials
-    close(materials.emission, [[8, 4, 0]])
-    close(
-        torch.cat([materials.specular, materials.ior, materials.transmission]), [0.25, 1.25, 0.75]
-    )
-    assert (materials.names, materials.thin, materials.double_sided) == (["glass"], True, True)
-    gltf.material["extensions"]["KHR_materials_volume"] = {"thicknessFactor": 0.1}
-    assert not gltf.load().materials.thin
+def instance(gltf, **attributes):
+    accessors = {key: gltf.accessor(values) for key, values in attributes.items()}
+    gltf["nodes"][0]["extensions"] = {"EXT_mesh_gpu_instancing": {"attributes": accessors}}
 
 
-def test_one_image_as_colour_and_as_data(gltf):
-    use = gltf.texture(Image.new("RGB", (3, 1), (188, 188, 188)), name="grain")
-    pbr = {"baseColorTexture": use, "metallicRoughnessTexture": use}
-    gltf.material.update(
-        pbrMetallicRoughness=pbr, emissiveTexture=use, normalTexture=use | {"scale": 2}
-    )
+@pytest.mark.parametrize("morphed", [False, True])
+def test_gpu_instances_equal_child_nodes(gltf, morphed):
+    rng = np.random.default_rng(0)
+    parts = {"translation": (9, 3), "rotation": (9, 4), "scale": (9, 3)}
+    parts = {key: rng.normal(size=shape).astype("f4") for key, shape in parts.items()}
+    assert {-1, 1} == set(np.sign(parts["scale"].prod(axis=1))), "some are mirrored"
+    for key, width in {"NORMAL": 3, "TANGENT": 4, "COLOR_0": 3}.items():
+        gltf.primitive["attributes"][key] = gltf.accessor(rng.random((4, width)))
+    gltf.material["extensions"] = {"KHR_materials_anisotropy": {"anisotropyStrength": 1}}
+    gltf.primitive["targets"] = [{"POSITION": gltf.accessor(rng.random((4, 3)))}]
+    gltf["meshes"][0]["weights"] = [0.5 * morphed]
+    top = {"translation": [1, 2, 3], "rotation": QUARTER_TURN_ABOUT_Y, "scale": [1, -2, 1]}
+    children = [{"mesh": 0} | {k: v[i].tolist() for k, v in parts.items()} for i in range(9)]
+    gltf["nodes"] = [top | {"children": list(range(1, 10))}, *children]
+    expected = gltf.load()
+    gltf["nodes"] = [top | {"mesh": 0}]
+    instance(gltf, **{key.upper(): values for key, values in parts.items()})
     scene = gltf.load()
-    colour = dict.fromkeys(["base_color", "emission"], "grain")
-    data = dict.fromkeys(["roughness", "metallic", "normal"], "grain.2")
-    assert (scene.materials.textures, scene.materials.normal_scale) == ([colour | data], 2)
-    assert scene.textures.stored("grain").texels.dtype == torch.uint8
-    assert scene.textures["grain"].mean().item() == pytest.approx(0.503, abs=1e-3)
-    assert scene.textures["grain.2"].mean().item() == pytest.approx(0.737, abs=1e-3)
+    for key in ("vertices", "normals", "tangents", "colors", "uvs", "faces"):
+        close(getattr(scene, key).float(), getattr(expected, key).tolist())
 
 
-@pytest.mark.parametrize(
-    ("mode", "alpha", "cuts"), [("MASK", 9, True), ("MASK", 255, False), ("OPAQUE", 9, False)]
-)
-def test_only_a_mask_with_alpha_cuts_holes(gltf, mode, alpha, cuts):
-    use = gltf.texture(Image.new("RGBA", (1, 1), (9, 9, 9, alpha)))
-    pbr = {"baseColorTexture": use, "baseColorFactor": [1, 1, 1, 0.5]}
-    gltf.material.update(pbrMetallicRoughness=pbr, alphaMode=mode, alphaCutoff=0.375)
-    materials = gltf.load().materials
-    assert ("alpha" in materials.textures[0]) == cuts
-    assert materials.alpha_cutoff.item() == (0.75 if cuts else 0.5)
+def test_many_instances_are_one_object(gltf):
+    instance(gltf, TRANSLATION=np.arange(300_000).reshape(-1, 3))
+    scene = gltf.load()
+    assert (len(scene.faces), len(scene.object_names)) == (200_000, 1)
+    close(scene.vertices[scene.faces[-1, -1]], [299_996, 299_999, 299_999])
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(2, "u1"), (3, "u1"), (3, "i2"), (2, "i2"), (3, "f4")])
+def test_each_column_of_a_matrix_starts_on_four_bytes(gltf, size, dtype):
+    numbers = np.arange(2 * size * size).astype(dtype)
+    columns = [column.tobytes() for column in numbers.reshape(-1, size)]
+    view = gltf.view(b"".join(column + b"\x77" * (-len(column) % 4) for column in columns))
+    index = gltf.accessor(numbers, dtype)
+    gltf["accessors"][index].update(bufferView=view, count=2, type=f"MAT{size}")
+    file = Container(gltf.save())
+    values = read_floats(file, file.root.children("accessors")[index], f"MAT{size}")
+    assert values.tolist() == numbers.reshape(2, -1).tolist()
+
+
+def test_a_primitive_keeps_only_its_part_of_a_shared_sparse_accessor(gltf):
+    make_sparse(gltf, 2)
+    gltf.primitive["indices"] = gltf.accessor([3, 2, 1], "u1")
+    add_primitive(gltf, indices=gltf.accessor([0, 1, 3], "u1"))
+    scene = gltf.load()
+    assert len(scene.vertices) == 6
+    close(scene.vertices[scene.faces], [[QUAD[3], [7, 8, 9], QUAD[1]], [*QUAD[:2], QUAD[3]]])
 
 
 def emit(gltf, use=(), sampler=()):
@@ -184,15 +194,25 @@ def add_primitive(gltf, **fields):
     gltf["meshes"][0]["primitives"].append(gltf.primitive | fields)
 
 
-def add_invisible(gltf):
-    clear = {"baseColorFactor": [1, 1, 1, 0]}
-    add_primitive(
-        gltf, material=gltf.add("materials", alphaMode="MASK", pbrMetallicRoughness=clear)
-    )
+def use_three_uv_sets(gltf):
+    emit(gltf, use={"texCoord": 2})
+    use = gltf.material["emissiveTexture"]
+    gltf.material["normalTexture"] = use | {"texCoord": 1}
+    gltf.material["pbrMetallicRoughness"] = {"baseColorTexture": use | {"texCoord": 0}}
+    gltf.primitive["attributes"].update(TEXCOORD_1=1, TEXCOORD_2=1)
 
 
-def add_orthographic(gltf):
-    gltf["nodes"][0]["camera"] = gltf.add("cameras", type="orthographic")
+def use_iridescence(gltf):
+    gltf["extensionsUsed"] = ["KHR_materials_iridescence"]
+    gltf.material["extensions"] = {"KHR_materials_iridescence": {}}
+
+
+def morph_uvs(gltf):
+    gltf.primitive["targets"], gltf["nodes"][0]["weights"] = [{"TEXCOORD_0": 1}], [1]
+
+
+def add_channel(gltf, **target):
+    gltf.add("animations", channels=[{"sampler": 0, "target": target}], samplers=[{}])
 
 
 def lose_image(gltf, uri="absent.png"):
@@ -201,20 +221,19 @@ def lose_image(gltf, uri="absent.png"):
 
 
 APPROXIMATIONS = {
-    "animations": lambda g: g.add("animations"),
-    "skins": lambda g: g.add("skins"),
-    "morph": lambda g: g.primitive.update(targets=[{"POSITION": 0}]),
-    "vertex colours": lambda g: g.primitive["attributes"].update(COLOR_0=0),
-    "second UV": lambda g: emit(g, use={"texCoord": 1}),
-    "clamp": lambda g: emit(g, sampler={"wrapT": 33071}),
-    "KHR_texture_transform": lambda g: g.update(extensionsUsed=["KHR_texture_transform"]),
-    "BLEND": lambda g: g.material.update(alphaMode="BLEND"),
-    "rough transmission": lambda g: g.material.update(
-        extensions={"KHR_materials_transmission": {"transmissionFactor": 1}}
+    "TEXCOORD_2 would be a third": use_three_uv_sets,
+    "lacks TEXCOORD_1": lambda g: emit(g, use={"texCoord": 1}),
+    "KHR_materials_iridescence": use_iridescence,
+    "KHR_materials_dispersion": lambda g: g.material.update(
+        extensions={"KHR_materials_dispersion": {}}
     ),
+    "occlusionTexture": lambda g: g.material.update(occlusionTexture={"index": 0}),
+    "morph targets of TEXCOORD_0": morph_uvs,
+    "KHR_animation_pointer": lambda g: add_channel(g, path="pointer"),
+    "without morph targets": lambda g: add_channel(g, path="weights", node=0),
+    "without JOINTS_0": lambda g: g["nodes"][0].update(skin=g.add("skins", joints=[0])),
+    "attribute _ID": lambda g: instance(g, _ID=[7]),
     "lines": lambda g: [add_primitive(g, mode=mode) for mode in range(4)],
-    "transparent all over": add_invisible,
-    "orthographic": add_orthographic,
     "absent.png": lose_image,
 }
 
@@ -245,7 +264,28 @@ def instance_too_often(gltf):
     gltf.update(nodes=[{"mesh": 0}] * 1001, scenes=[])
 
 
+def declare_gpu_instances(gltf):
+    instance(gltf, SCALE=[[1, 1, 1]])
+    gltf["accessors"][-1]["count"] = 10**9
+
+
+def share_morph_targets(gltf):
+    gltf.primitive.update(indices=None, targets=[{"POSITION": 0}] * 1000)
+    gltf["accessors"][0].update(bufferView=None, count=10**6)
+    gltf["nodes"][0]["weights"] = [1] * 1000
+
+
 FAULTS = {
+    "2,000,000,000 triangles": declare_gpu_instances,
+    "1,001,000,000 vertices": share_morph_targets,
+    "one count": lambda g: instance(g, SCALE=[[1, 1, 1]], TRANSLATION=[[0, 0, 0]] * 2),
+    "ROTATION is zero": lambda g: instance(g, ROTATION=[[0, 0, 0, 0]]),
+    "SCALE holds a NaN": lambda g: instance(g, SCALE=[[1, math.nan, 1]]),
+    "wrapS must be": lambda g: emit(g, sampler={"wrapS": 1}),
+    "requires glTF 2.1": lambda g: g["asset"].update(minVersion="2.1"),
+    "index 4294967295 is out": lambda g: g.primitive.update(
+        indices=g.accessor([0, 1, 2**32 - 1], "u4")
+    ),
     "requires EXT_new": lambda g: g.update(extensionsRequired=["EXT_new"]),
     "glTF 1.0": lambda g: g.update(asset={"version": "1.0"}),
     "asset.version is missing": lambda g: g.pop("asset"),
@@ -253,8 +293,9 @@ FAULTS = {
     r"nodes\[0\].mesh must be a whole number": lambda g: g["nodes"][0].update(mesh=-1),
     r"nodes\[0\].mesh holds index 1": lambda g: g["nodes"][0].update(mesh=1),
     "scale must be 3 finite": lambda g: g["nodes"][0].update(scale=[1, 1, math.nan]),
-    "cycle or has two parents": lambda g: g["nodes"][0].update(children=[0]),
-    "form a cycle": lambda g: g.update(nodes=[{"children": [0]}], scenes=[]),
+    r"nodes\[1\] has two parents": lambda g: g["nodes"][0].update(children=[g.add("nodes")] * 2),
+    "form a cycle": lambda g: g["nodes"][0].update(children=[0]),
+    r"cycle, at or above nodes\[1\]": lambda g: g.add("nodes", children=[1]),
     "index 4 is out of range": lambda g: g.primitive.update(indices=g.accessor([0, 1, 4], "u1")),
     "componentType must be": lambda g: g.primitive.update(indices=g.accessor([0, 1, 2])),
     "vertices holds a NaN": lambda g: g.primitive["attributes"].update(
@@ -307,30 +348,72 @@ def places(value):
             yield from places(value[key])
 
 
-@pytest.mark.filterwarnings("ignore::stillray.StillrayWarning")
-def test_damaged_files_load_or_raise_file_error(gltf, load):
-    emit(gltf, sampler={"wrapS": 10497})
-    make_sparse(gltf, 1)
+def use_everything(gltf):
+    use = gltf.texture(Image.new("RGBA", (2, 2), (9, 9, 9, 200))) | {"texCoord": 1}
+    use["extensions"] = {"KHR_texture_transform": {"rotation": 1, "scale": [2, 2]}}
+    gltf["textures"][0]["sampler"] = gltf.add("samplers", wrapS=33648, magFilter=9728)
+    layers = {
+        "volume": {"thicknessFactor": 1, "attenuationDistance": 1, "attenuationColor": [1, 1, 0]},
+        "transmission": {"transmissionFactor": 0.5},
+        "ior": {"ior": 1.4},
+        "emissive_strength": {"emissiveStrength": 2},
+        "specular": {"specularTexture": {"index": 0}, "specularColorFactor": [1, 1, 2]},
+        "anisotropy": {"anisotropyStrength": 0.5, "anisotropyRotation": 1},
+    }
     gltf.material.update(alphaMode="MASK", alphaCutoff=0.5, emissiveFactor=[1, 1, 1])
-    gltf.material["pbrMetallicRoughness"] = {"baseColorFactor": [1, 1, 1, 1]}
+    gltf.material["extensions"] = {f"KHR_materials_{key}": one for key, one in layers.items()}
+    gltf.material["pbrMetallicRoughness"] = {"baseColorFactor": [1] * 4, "baseColorTexture": use}
+    fours, normals = gltf.accessor([[1, 0, 0, 1]] * 4), gltf.accessor([[0, 0, 1]] * 4)
+    gltf.primitive["attributes"].update(NORMAL=normals, TEXCOORD_1=1, TANGENT=fours, COLOR_0=fours)
+    gltf.primitive["attributes"].update(JOINTS_0=gltf.accessor([[1, 0, 0, 0]] * 4, "u1"))
+    gltf.primitive["attributes"].update(WEIGHTS_0=fours)
+    gltf.primitive.update(targets=[{"POSITION": 0, "NORMAL": normals}], mode=4)
+    make_sparse(gltf, 1)
+    instance(gltf, SCALE=[[1, 2, 1]] * 2)
     gltf.add("cameras", type="perspective", perspective={"yfov": 1})
+    gltf.add("cameras", type="orthographic", orthographic={"ymag": 1})
     gltf["extensions"] = {"KHR_lights_punctual": {"lights": [{"type": "spot", "intensity": 1}]}}
-    gltf["nodes"][0].update(children=[1], scale=[1, 1, 1], rotation=[0, 0, 0, 1])
+    gltf["nodes"][0].update(children=[1, 2], scale=[1, 1, 1], rotation=[0, 0, 0, 1])
     gltf.add("nodes", camera=0, extensions={"KHR_lights_punctual": {"light": 0}})
-    whole, rng, refused = gltf.save().read_bytes(), random.Random(0), 0
+    gltf.add("nodes", camera=1, mesh=0, skin=0, weights=[0.5], matrix=np.tri(4).ravel().tolist())
+    gltf.add("skins", joints=[0, 1], inverseBindMatrices=gltf.accessor([np.eye(4).ravel()] * 2))
+    gltf["accessors"][-1]["type"] = "MAT4"
+    keys = {"scale": [[1, 1, 1], [2, 2, 2]], "rotation": np.eye(4)[:2], "weights": range(6)}
+    times = gltf.accessor([0, 1])
+    samplers = [{"input": times, "output": gltf.accessor(values)} for values in keys.values()]
+    samplers[2]["interpolation"] = "CUBICSPLINE"
+    channels = [{"sampler": i, "target": {"node": i, "path": path}} for i, path in enumerate(keys)]
+    gltf.add("animations", samplers=samplers, channels=channels)
+
+
+def plays(path, load):
+    """What loads must be sound at any moment, since a fault belongs at load."""
+    scene = load(path)
+    for share in (0.3, 1):
+        check_scene(scene.at(scene.duration * share))
+
+
+@pytest.mark.filterwarnings("ignore::stillray.StillrayWarning")
+def test_any_value_in_the_json_plays_or_raises_file_error(gltf, load):
+    use_everything(gltf)
+    plays(gltf.save(), load)
+    rng, refused, rounds = random.Random(0), 0, 300 * int(os.environ.get("STILLRAY_FUZZ", 1))
     oddities = [None, True, -1, 0, 1, 3, 2.0, 0.5, 2**40, 3e38, math.inf, "", "\0", [], [0], {}]
-    for _ in range(1000):
+    for _ in range(rounds):
         damaged = copy.deepcopy(gltf)
         parent, key = rng.choice(list(places(damaged)))
         parent[key] = rng.choice(oddities)
         try:
-            assert damaged.load().vertices.isfinite().all()
+            plays(damaged.save(), load)
         except FileError:
             refused += 1
-    assert 500 < refused < 950
-    for _ in range(300):
-        content = bytearray(whole)
-        content[rng.randrange(-len(gltf.binary) - 8, 20)] = rng.randrange(256)
-        (gltf.folder / "flipped.glb").write_bytes(content)
-        with suppress(FileError):
-            assert load(gltf.folder / "flipped.glb").vertices.isfinite().all()
+    assert 0.5 < refused / rounds < 0.95
+
+
+def test_damaged_bytes_play_or_raise_file_error(gltf, load, fuzz, tmp_path):
+    use_everything(gltf)
+    fuzz(gltf.save(), lambda path: plays(path, load))
+    (tmp_path / "a.bin").write_bytes(gltf.binary)
+    text = gltf.save_as_text("a.bin")
+    fuzz(text, lambda path: plays(path, load))
+    fuzz(tmp_path / "a.bin", lambda _: plays(text, load))

@@ -32,11 +32,33 @@ def test_files_that_are_no_scene(tmp_path):
         {"environment": 1},
         {"environment_rotation": "left"},
         {"device": "gpu"},
+        {"scene": 1},
+        {"scene": -1},
+        {"scene": ""},
+        {"scene": False},
+        {"scene": [0]},
+        {"animation": 0},
     ],
 )
 def test_a_bad_argument_is_not_blamed_on_the_file(gltf, arguments):
     with pytest.raises(ArgumentError, match=next(iter(arguments))):
         load_scene(gltf.save(), **arguments)
+
+
+def test_a_scene_is_chosen_by_name_or_index(gltf):
+    gltf["scene"] = gltf.add("scenes", name="attic", nodes=[gltf.add("nodes", mesh=0, name="up")])
+    gltf.material["emissiveFactor"] = [1, 1, 1]
+    for choice, name in [(None, "up"), ("attic", "up"), (1, "up"), (0, "nodes[0]")]:
+        assert load_scene(gltf.save(), scene=choice).object_names == [name]
+    with pytest.raises(ArgumentError, match=r"scene='Attic' .*scene.glb.*: 0, 1 \('attic'\)"):
+        load_scene(gltf.save(), scene="Attic")
+
+
+@pytest.mark.parametrize("key", ["scene", "animation"])
+def test_other_formats_have_nothing_to_choose(tmp_path, key):
+    (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    with pytest.raises(ArgumentError, match=f"{key}='walk' .*a.obj, whose {key}s are: none"):
+        load_scene(tmp_path / "a.obj", **{key: "walk"})
 
 
 def test_only_a_file_without_light_gets_the_default_sky(gltf):
@@ -86,18 +108,12 @@ def test_sample_skies(data):
 
 @pytest.mark.filterwarnings("ignore::stillray.StillrayWarning")
 def test_every_sample_loads_whole_or_is_refused_by_name(data):
-    refused = {
-        "Box.gltf": "KHR_draco_mesh_compression",
-        "IridescenceSuzanne.glb": "KHR_materials_iridescence",
-        "UnlitTest.glb": "KHR_materials_unlit",
-    }
     credits = (data / "CREDITS.md").read_text("utf-8")
-    samples = re.findall(r"^\| `(.+?\.(?:gltf|glb|obj))` \|[^|]*\| ([\d,]+) \|", credits, re.M)
+    samples = re.findall(r"^\| `(.+?\.(?:gltf|glb|obj|ply))` \|[^|]*\| ([\d,]+) \|", credits, re.M)
     assert len(samples) > 40
     for name, triangles in samples:
-        path = data / name
-        if path.name in refused:
-            with pytest.raises(FileError, match=refused[path.name]):
-                load_scene(path)
-        elif path.name != "SimpleInstancing.glb":  # whose count includes GPU instances
-            assert f"{len(load_scene(path).faces):,}" == triangles, name
+        if "Iridescence" in name:
+            with pytest.raises(FileError, match="requires KHR_materials_iridescence"):
+                load_scene(data / name)
+        else:
+            assert f"{len(load_scene(data / name).faces):,}" == triangles, name

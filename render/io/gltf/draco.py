@@ -30,14 +30,12 @@ def decode_draco(file: Container, primitives: Iterable[Entry]) -> dict[Entry, De
     sizes = {one: declared_size(file, one) for one in primitives if one.extension(DRACO).fields}
     if not sizes:
         return {}
-    streams = {one: file.view_bytes(one.extension(DRACO)) for one in sizes}
-    # One stream that several primitives share travels once.
-    shared: dict[int, bytes] = {}
+    streams: dict[int, bytes] = {}  # by view, so that one that primitives share is sent once
     jobs = []
     for one, size in sizes.items():
-        if (view := one.extension(DRACO).count("bufferView")) not in shared:
-            shared[view] = bytes(streams[one])
-        jobs.append((shared[view], size[0], _SPARE_BYTES + _BYTES_AN_ELEMENT * sum(size)))
+        if (view := one.extension(DRACO).count("bufferView")) not in streams:
+            streams[view] = bytes(file.view_bytes(one.extension(DRACO)))
+        jobs.append((streams[view], size[0], _SPARE_BYTES + _BYTES_AN_ELEMENT * sum(size)))
     seconds = _SPARE_SECONDS + _SECONDS_AN_ELEMENT * sum(map(sum, sizes.values()))
     answers = io.BytesIO(_run_worker(pickle.dumps(jobs), seconds))
     return {one: _read_answer(answers, one) for one in sizes}

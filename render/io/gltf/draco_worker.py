@@ -11,6 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+# DracoPy gives these types as floats, but a normalised accessor needs to know their range.
+_SIGNED = {1: np.int8, 3: np.int16}
+
 
 def _allow_memory(more_bytes: int) -> None:
     """Let the process grow by no more than this. Only Linux enforces such a limit."""
@@ -36,8 +39,11 @@ def _main() -> None:
     for stream, triangles, memory in jobs:
         _allow_memory(memory)
         mesh = DracoPy.decode(stream)
-        values = {one["unique_id"]: one["data"] for one in mesh.attributes}
-        values = {key: array for key, array in values.items() if np.ndim(array) == 2}
+        values = {
+            one["unique_id"]: np.asarray(one["data"], _SIGNED.get(one["data_type"]))
+            for one in mesh.attributes
+            if np.ndim(one["data"]) == 2
+        }
         if not 0 < len(mesh.faces) <= triangles:
             return
         answer = io.BytesIO()

@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from stillray.render.io.contents import Contents
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.entry import Entry
@@ -45,7 +47,8 @@ def read_material(file: Container, entry: Entry, images: Images, contents: Conte
         uses = {"base_color": uses["base_color"]}
     else:
         for more_fields, more_uses in (_details(entry, contents), _layers(entry, contents)):
-            fields, uses = more_fields | fields, more_uses | uses
+            fields = more_fields | fields
+            uses |= {slot: use for slot, use in more_uses.items() if slot not in uses}
     *fields["base_color"], alpha = fields["base_color"]
     mode = entry.choice("alphaMode", ("OPAQUE", "MASK", "BLEND"), "OPAQUE")
     if mode != "OPAQUE":
@@ -119,7 +122,15 @@ def _layers(entry: Entry, contents: Contents) -> Part:
     """What the `KHR_materials_` extensions add."""
     specular, ior, glass, volume, anisotropy, coat, sheen = (
         entry.extension(f"KHR_materials_{name}")
-        for name in ("specular", "ior", "transmission", "volume", "anisotropy", "clearcoat", "sheen")
+        for name in (
+            "specular",
+            "ior",
+            "transmission",
+            "volume",
+            "anisotropy",
+            "clearcoat",
+            "sheen",
+        )
     )
     fields = {
         "specular": specular.number("specularFactor", 1),
@@ -184,8 +195,10 @@ def _as_roughness(textures: dict[str, str], glossiness: float, contents: Content
     mask = contents.add_mask(textures["specular_color"]) if "specular_color" in textures else None
     if mask is None:
         return None
-    name, alpha = f"{mask} as roughness, at a glossiness of {glossiness:g}", contents.textures[mask]
-    if name not in contents.textures:
-        values = alpha.decode() if isinstance(alpha, Encoded) else alpha
-        contents.textures[name] = Encoded.encode(1 - glossiness * values, srgb=False)
-    return name
+
+    def invert(alpha: Tensor) -> Tensor:
+        if alpha.is_floating_point():
+            return 1 - glossiness * alpha
+        return Encoded.encode(1 - glossiness / 255 * alpha, srgb=False).texels
+
+    return contents.derive(mask, f"as roughness at {glossiness:g}", invert)

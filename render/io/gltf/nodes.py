@@ -14,7 +14,7 @@ def find_parents(root: Entry) -> dict[Entry, Entry]:
     for node in nodes:
         for child in node.targets("children", nodes):
             if child in parents:
-                raise FileError(f"{child.where} lies on a cycle or has two parents")
+                raise FileError(f"{child.where} has two parents, or lies on a cycle")
             parents[child] = node
     reached = _descend([node for node in nodes if node not in parents], nodes)
     if stranded := [node for node in nodes if node not in reached]:
