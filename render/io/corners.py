@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
-
-from stillray.render.display.srgb import srgb_to_linear
 
 
 def weld(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,11 +26,6 @@ def rows_by_label(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 def flip_v(uvs: np.ndarray) -> np.ndarray:
     """UVs `[N, 2]` with v = 0 at an image's bottom, as a scene's, which have it at the top."""
     return uvs * (1, -1) + (0, 1)
-
-
-def linear_colors(colors: np.ndarray) -> np.ndarray:
-    """sRGB values in 0..1 as linear light."""
-    return srgb_to_linear(torch.from_numpy(colors)).numpy()
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

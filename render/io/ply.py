@@ -8,27 +8,30 @@ import numpy as np
 
 from stillray.errors import FileError
 from stillray.render.io.contents import Contents
-from stillray.render.io.corners import flip_v, linear_colors, rows_by_label, unit, weld
+from stillray.render.io.corners import flip_v, rows_by_label, unit, weld
 from stillray.render.io.files import blaming
 from stillray.render.io.ply_elements import Element, read_elements
 from stillray.render.io.polygons import triangulate
+from stillray.render.io.vertex_colors import fractions, linear_colors, settle_colors
 from stillray.render.scene.materials import Material
 from stillray.render.scene.mesh import Mesh
 
 _UV_NAMES = ("s t", "u v", "texture_u texture_v", "texture_s texture_t")
 _COLOR_NAMES = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
 _INDEX_NAMES = ("vertex_indices", "vertex_index")
-_BRIGHTEST = 2  # floats above this are taken to run to 255
 
 
 def read_ply(path: Path) -> Contents:
     """One Lambertian mesh, or one for each texture that the file's comments name."""
     contents, (elements, comments) = Contents(), read_elements(path)
     mesh, texture_numbers = _mesh(elements, path.stem)
-    if "edge" in elements and elements["edge"].count:
-        contents.note("edges are dropped")
+    for name, element in elements.items():
+        if element.count and name not in ("vertex", "face", "tristrips"):
+            contents.note(f"its {name[:40]!r} element is dropped")
     images = [m[1] for line in comments if (m := re.fullmatch(r"(?i)TextureFile\s+(.+)", line))]
     if not (images and mesh.uvs.any()):
+        if images:
+            contents.note(f"texture {images[0]!r} is left out, since the mesh has no UVs")
         contents.meshes.append(mesh)
         return contents
     for number, rows in rows_by_label(texture_numbers):
@@ -51,13 +54,11 @@ def read_ply_mesh(path: Path) -> Mesh:
 
 
 def _paint(mesh: Mesh, image: Path, contents: Contents) -> None:
-    """Give a mesh its texture. A scan's vertex colours are a coarse copy of that, and must go."""
+    """Give a mesh its texture."""
     name = contents.add_texture(image, image.stem, srgb=True)
     textures = {"base_color": name} | ({"alpha": mask} if (mask := contents.add_mask(name)) else {})
     mesh.material = Material(name=name, base_color=(1, 1, 1), specular=0.0, textures=textures)
-    if mesh.colors is not None and (mesh.colors != 1).any():
-        contents.note("vertex colours are left out where a texture gives the colour")
-    mesh.colors = None
+    settle_colors(mesh, contents)
 
 
 def _mesh(elements: dict[str, Element], name: str) -> tuple[Mesh, np.ndarray]:
@@ -148,16 +149,8 @@ def _colors(element: Element) -> np.ndarray | None:
     stored = _columns(element, *_COLOR_NAMES)
     if stored is None:
         return None
-    colors = _fractions(stored)
-    if stored.dtype.kind != "f" or stored.max() > _BRIGHTEST:
-        colors = linear_colors(colors)
+    is_linear = stored.dtype.kind == "f" and np.array_equal(fractions(stored), stored)
+    colors = stored if is_linear else linear_colors(stored)
     alpha = _columns(element, "alpha", "diffuse_alpha", "a")
     # Scanners that have no use for alpha write 0 all over.
-    return colors if alpha is None or not alpha.any() else np.hstack([colors, _fractions(alpha)])
-
-
-def _fractions(stored: np.ndarray) -> np.ndarray:
-    """Colour values with 1 for white."""
-    if stored.dtype.kind == "f" and stored.max() <= _BRIGHTEST:
-        return stored
-    return stored / (65535 if stored.dtype == np.uint16 and stored.max() > 255 else 255)
+    return colors if alpha is None or not alpha.any() else np.hstack([colors, fractions(alpha)])

@@ -86,6 +86,9 @@ def _parse_header(header: str) -> tuple[str, list[Element], list[str]]:
                 comments.append(line[len("comment") :].strip())
     if order is None:
         raise FileError("its header has no format line")
+    for element in elements:
+        if len({column.name for column in element.properties}) < len(element.properties):
+            raise FileError(f"its {element.name[:40]!r} element has two properties of one name")
     return order, elements, comments
 
 

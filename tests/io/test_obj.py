@@ -2,9 +2,11 @@ import math
 
 import pytest
 import torch
-from PIL import Image
+from torch.testing import assert_close
 
 from stillray import FileError, StillrayWarning
+from stillray.render.io.limits import LIMITS
+from stillray.render.io.obj.reader import read_obj_mesh
 
 CORNERS = "v 0 0 0\nv 1 0 0\nv 0 1 0\n"
 
@@ -25,6 +27,7 @@ def load_text(tmp_path, load):
         "\ufeff" + (CORNERS + "f 1 2 3\n").replace("\n", "\r\n"),
         "v 9 9 9\n" + CORNERS + "f -3 -2 -1\nv 9 9 9\n",
         "# é \\\n v\t0 0. -0 #1\nv +1 .0 0 1\nv 0 0.1E+1 0  \n\nf 1 \\\n 2 3# done\n",
+        (CORNERS + "vp 1\ng\nusemtl (null)\ns off\nf 1 2 3\n\0\0").replace("\n", "\r"),
     ],
 )
 def test_spellings_of_one_triangle(load_text, text):
@@ -43,10 +46,14 @@ def test_each_corner_has_its_own_normal_and_uv(load_text):
 CIRCLE = [(math.cos(i * math.pi / 150), math.sin(i * math.pi / 150)) for i in range(300)]
 DART = [(0, 0), (1, 1), (2, 0), (1, 9)]
 LETTER_U = [(0, 0), (1, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)]
+COMB = [(0, 0), (400, 0), *[(400 - i, 1 + 8 * (i % 2)) for i in range(401)]]
 
 
 @pytest.mark.parametrize("side", [1, -1])
-@pytest.mark.parametrize(("outline", "area"), [(CIRCLE, math.pi), (DART, 8), (LETTER_U, 7)])
+@pytest.mark.parametrize(
+    ("outline", "area"),
+    [(CIRCLE, math.pi), (DART, 8), (DART[1:] + DART[:1], 8), (LETTER_U, 7), (COMB, 2000)],
+)
 def test_a_polygon_is_covered_once(load_text, outline, area, side):
     points = "".join(f"v 0 {y} {z * side}\n" for y, z in outline)
     scene = load_text(points + "f " + " ".join(str(i + 1) for i in range(len(outline))))
@@ -69,76 +76,58 @@ def test_objects_materials_and_libraries(load_text, tmp_path):
     assert scene.materials.base_color.tolist() == [[0.5, 0.5, 0.5], [1, 0, 0]]
 
 
-LAMBERTIAN = {"base_color": [0.5, 0.25, 0], "specular": 0, "metallic": 0, "transmission": 0}
+def test_a_library_is_found_in_another_case_or_by_the_scenes_name(load_text, tmp_path):
+    (tmp_path / "Art").mkdir()
+    (tmp_path / "Art" / "e\u0301.mtl").write_text("newmtl oak\nKd 0.25")
+    (tmp_path / "scene.mtl").write_text("newmtl oak\nKd 0.5")
+    rest = f"\n{CORNERS}usemtl oak\nf 1 2 3"
+    assert load_text('mtllib "D:\\work\\art\\É.MTL"' + rest).materials.base_color[0, 0] == 0.25
+    with pytest.warns(StillrayWarning, match=r"old\.mtl|scene\.mtl") as caught:
+        assert load_text("mtllib old.mtl" + rest).materials.base_color[0, 0] == 0.5
+    assert len(caught) == 2
+
+
+# Two faces at a right angle, with normals +Z and +Y, that share the edge from 1 to 2.
+FOLD = CORNERS + "v 0 0 1\nvn 1 0 0\n{}\nf 1 2 3\n{}\n"
+X, Y, Z, FLAT, BETWEEN = [1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0.5**0.5, 0.5**0.5]
 
 
 @pytest.mark.parametrize(
-    ("statements", "expected"),
+    ("first", "second", "normals"),
     [
-        ("Kd .5 .25 0", LAMBERTIAN),
-        ("Kd .5 .25 0\nKs 0 0 0\nNs 900\nillum 3", LAMBERTIAN),
-        ("Kd .5 .25 0\nillum 4\nTf 1 1 1\nd 1\nTr 1", LAMBERTIAN),
-        ("Ke 17 12 4", {"emission": [17, 12, 4], "double_sided": False}),
-        ("Ks .5 .5 .5\nNs 30\nNi 1", {"specular": 1, "roughness": 0.5, "ior": 1.5, "metallic": 0}),
-        (
-            "Kd .01\nKs .9 .8 .7\nNs 1000\nillum 5",
-            {"base_color": [0.9, 0.8, 0.7], "metallic": 1, "roughness": 0},
-        ),
-        (
-            "Kd 0\nKs .3\nTf .1 .1 .05\nNs 200\nNi 2.5\nillum 7",
-            {"base_color": [1, 1, 0.5], "transmission": 1, "ior": 2.5, "thin": False},
-        ),
-        ("Ks 1\nNs 10\nPr .25\nPm 1", {"roughness": 0.25, "metallic": 1}),
+        ("s 1", "f 2 1 4", [BETWEEN, BETWEEN, Z, BETWEEN, BETWEEN, Y]),
+        ("s on", "g other\nf 2 1 4", [BETWEEN, BETWEEN, Z, BETWEEN, BETWEEN, Y]),
+        ("s 1", "s 2\nf 2 1 4", [Z] * 3 + [Y] * 3),
+        ("s 1", "s OFF\nf 2 1 4", [Z] * 3 + [FLAT] * 3),
+        ("s 0", "f 2 1 4", [FLAT] * 6),
+        ("s 1", "f 2//1 1//1 4//1", [Z] * 3 + [X] * 3),
     ],
 )
-def test_materials(obj_quad, statements, expected):
-    materials = obj_quad(statements).materials
-    for key, value in expected.items():
-        assert getattr(materials, key)[0].tolist() == pytest.approx(value), key
+def test_smoothing_groups(load_text, first, second, normals):
+    scene = load_text(FOLD.format(first, second))
+    assert_close(scene.normals[scene.faces].flatten(0, 1), torch.tensor(normals).float())
 
 
-def test_maps(obj_quad, tmp_path):
-    (tmp_path / "Maps").mkdir()
-    Image.new("RGBA", (2, 1), (188, 188, 188, 0)).save(tmp_path / "Maps" / "Leaf 1.png")
-    Image.new("L", (1, 1), 188).save(tmp_path / "grey.png")
-    scene = obj_quad(
-        "map_Kd -s 1 1 1 maps\\LEAF 1.PNG\nmap_Ke -mm 0 4 C:\\art\\grey.png\nnorm -bm 2 grey.png"
-    )
-    materials = scene.materials
-    assert materials.textures == [
-        {"base_color": "Leaf 1", "alpha": "Leaf 1 alpha", "emission": "grey", "normal": "grey.2"}
-    ]
-    assert (materials.base_color.tolist(), materials.emission.tolist()) == ([[1] * 3], [[4] * 3])
-    assert materials.normal_scale == 2
-    masked = obj_quad("Kd .5\nmap_Kd Maps/Leaf 1.png\nmap_d grey.png")
-    assert masked.materials.base_color.tolist() == [[0.5] * 3]
-    mask = masked.textures[masked.materials.textures[0]["alpha"]]
-    assert mask.item() == pytest.approx(0.737, abs=1e-3)
-    assert "alpha" not in obj_quad("map_Kd grey.png\nmap_d grey.png").materials.textures[0]
+@pytest.mark.parametrize("color", ["0.7373 0 1", "188 0 255"])
+def test_vertex_colours_are_srgb_and_the_whole_albedo(load_text, color):
+    scene = load_text(CORNERS.replace("\n", f" {color}\n") + "f 1 2 3")
+    assert_close(scene.colors, torch.tensor([[0.503, 0, 1, 1]] * 3), atol=1e-3, rtol=0)
+    assert scene.materials.base_color.tolist() == [[1, 1, 1]]
 
 
-def test_an_absolute_path_is_followed_unless_it_is_a_share(obj_quad, tmp_path_factory):
-    path = tmp_path_factory.mktemp("elsewhere") / "oak.png"
-    Image.new("L", (1, 1)).save(path)
-    assert list(obj_quad(f"map_Kd {path}").textures) == ["oak"]
-    with pytest.warns(StillrayWarning, match="oak.png"):
-        obj_quad(f"map_Kd /{path}")
+def test_a_weight_is_no_colour(load_text):
+    scene = load_text("v 0 0 0 1 0 0\nv 1 0 0 0.5\nv 0 1 0\nf 1 2 3")
+    assert scene.colors[:, :3].tolist() == [[1, 0, 0], [1, 1, 1], [1, 1, 1]]
 
 
-@pytest.mark.parametrize(
-    ("statements", "name"),
-    [
-        ("map_Kd absent.png", "absent.png"),
-        ("map_Kd -s 2 2 a.png", "option -s"),
-        ("map_Bump a.png", "map_bump"),
-        ("d 0.5", "thin glass"),
-    ],
-)
-def test_an_approximated_material_warns_once(obj_quad, tmp_path, statements, name):
-    Image.new("L", (1, 1)).save(tmp_path / "a.png")
-    with pytest.warns(StillrayWarning, match=name) as caught:
-        obj_quad(statements)
-    assert len(caught) == 1
+def test_geometry_alone_is_one_mesh_with_no_made_up_normals(tmp_path):
+    path = tmp_path / "fold.obj"
+    path.write_text("mtllib absent.mtl\n" + FOLD.format("s 1", "usemtl a\no b\nf 2 1 4"))
+    mesh = read_obj_mesh(path)
+    assert (mesh.faces.tolist(), mesh.normals.any()) == ([[0, 1, 2], [1, 0, 3]], False)
+    path.write_text("f 1 2 3")
+    with pytest.raises(FileError, match=r"fold\.obj: .*out of range"):
+        read_obj_mesh(path)
 
 
 @pytest.mark.parametrize(
@@ -147,8 +136,8 @@ def test_an_approximated_material_warns_once(obj_quad, tmp_path, statements, nam
         ("mtllib absent.mtl", "absent.mtl"),
         ("usemtl oak", "no MTL file"),
         ("l 1 2", "lines"),
-        ("v 0 0 0 1 0 0", "vertex colours"),
-        ("s 1", "smoothing"),
+        ("cstype bezier\ncurv 0 1 1 2\nend", "free-form"),
+        ("call other.obj", "unknown statements.*'call'"),
     ],
 )
 def test_what_is_dropped_warns(load_text, line, name):
@@ -159,7 +148,11 @@ def test_what_is_dropped_warns(load_text, line, name):
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
-        ("", "no triangles"),
+        ("", "no triangles, only points"),
+        ("f\0 \0" + "1 2 3", "UTF-16"),
+        ("f 1 2 3\nf", "three corners"),
+        ("f 1//-2 2//-2 3//-2", "out of range"),
+        ("f 1/-1 2/-1 3/-1", "out of range"),
         ("v nan 0 0\nf 1 2 4", "'v nan 0 0' must be three finite numbers"),
         ("v 0,5 0 0\nf 1 2 4", "three finite numbers"),
         ("v 1e99 0 0\nf 1 2 4", "infinity"),
@@ -177,6 +170,17 @@ def test_a_fault_is_named(load_text, lines, cause):
         load_text(CORNERS + lines)
 
 
-def test_a_bad_colour_is_named(obj_quad):
-    with pytest.raises(FileError, match=r"quad\.mtl: material 'paint': 'Kd 0,5 0 0'"):
-        obj_quad("Kd 0,5 0 0")
+@pytest.mark.parametrize("limit", ["vertices", "triangles", "mesh instances"])
+def test_limits(load_text, monkeypatch, limit):
+    monkeypatch.setitem(LIMITS, limit, 1)
+    with pytest.raises(FileError, match=f"{limit}; the limit is 1"):
+        load_text(f"{CORNERS}f 1 2 3\ng other\nf 1 2 3")
+
+
+def test_damaged_files(fuzz, tmp_path):
+    (tmp_path / "a.mtl").write_text("newmtl oak\nKd 1 0 0")
+    (tmp_path / "a.obj").write_text(
+        f"mtllib a.mtl\no top\n{CORNERS}v .2 .2 0 1 0 0\nv 0 .5 1\nvt 0 1\nvt .5\nvn 0 0 1\ns 1\n"
+        "f 1 2 3 5 4\nusemtl oak\nf 1/1 2/2 -2/1 3/1\ng side\ns off\nf 1/1/1 \\\n 2//1 -1/-1/-1\n"
+    )
+    fuzz(tmp_path / "a.obj", rounds=300)

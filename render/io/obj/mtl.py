@@ -1,165 +1,127 @@
-"""MTL materials in the metallic-roughness model.
+"""MTL materials in the metallic-roughness model."""
 
-tinyobjloader's Python binding gives no `Ke`, no texture options and no way to tell an absent
-statement from a zero, so the statements are read here.
-"""
-
-import re
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
 from stillray.render.io.contents import Contents
-from stillray.render.io.files import blaming, find_file
-from stillray.render.io.obj.text import NUMBER, malformed, read_statements
+from stillray.render.io.files import blaming
+from stillray.render.io.obj.library import Definition
+from stillray.render.io.obj.maps import MAPS, add_maps, phong_roughness
 from stillray.render.scene.materials import Material
 
-_MIRROR_MODELS, _GLASS_MODELS = (3, 5, 8), (6, 7)  # values of `illum`
+_MATTE, _MIRRORS, _PANES, _SOLID_GLASS = (0, 1), (3, 5, 8), (4, 9), (6, 7)  # values of `illum`
 _SMOOTHEST = 1000  # the top of the range of Ns
-_GREY, _BLACK, _WHITE = [0.8] * 3, [0.0] * 3, [1.0] * 3
-_MAPS = {"map_kd": "base_color", "map_ke": "emission", "map_d": "alpha", "norm": "normal"}
-_OPTION = re.compile(
-    rf"-(?:(o|s|t)((?: +{NUMBER}){{1,3}})|(mm)((?: +{NUMBER}){{1,2}})|(bm)( +{NUMBER})"
-    r"|(blendu|blendv|boost|cc|clamp|colorspace|imfchan|texres|type)( +\S+)) +"
-)
-
-
-@dataclass
-class Definition:
-    """One `newmtl` block: the text after each keyword, by the keyword in lower case."""
-
-    name: str
-    file: Path
-    statements: dict[str, str] = field(default_factory=dict)
-
-    def numbers(self, key: str, default: list[float]) -> list[float]:
-        """As many numbers as `default` has. A single one stands for all."""
-        if key not in self.statements:
-            return default
-        words = self.statements[key].split()
-        words = words * len(default) if len(words) == 1 else words[: len(default)]
-        if len(words) < len(default) or not all(re.fullmatch(NUMBER, word) for word in words):
-            wanted = "a number" if len(default) == 1 else "one number or three"
-            raise malformed(f"{key.capitalize()} {self.statements[key]}", wanted)
-        return list(map(float, words))
-
-    def number(self, key: str, default: float) -> float:
-        return self.numbers(key, [default])[0]
-
-
-def read_library(path: Path) -> dict[str, Definition]:
-    """An MTL file's definitions by name."""
-    definitions, current = {}, Definition("", path)
-    for line in read_statements(path).split("\n"):
-        key, _, rest = line.partition(" ")
-        if key.lower() == "newmtl":
-            current = definitions[rest.strip()] = Definition(rest.strip(), path)
-        elif rest.strip():
-            current.statements[key.lower()] = rest.strip()
-    return definitions
+_READ = {"illum", "kd", "ks", "ke", "tf", "ns", "ni", "d", "tr", *MAPS}
+_READ |= {"pr", "pm", "ps", "pc", "pcr", "aniso", "anisor"}
+_IDLE = {"ka", "map_ka", "map_aat", "sharpness"}  # the tracer finds these effects itself
 
 
 def to_material(definition: Definition, contents: Contents) -> Material:
     """The nearest material to a definition, with its textures added to `contents`."""
+    definition = replace(definition, statements=_readable(definition, contents))
     with blaming(f"{definition.file.name}: material {definition.name!r}"):
-        material = _surface(definition, contents)
-        for key, slot in _MAPS.items():
-            if key in definition.statements:
-                _add_map(material, slot, definition, key, contents)
-    for key in definition.statements:
-        is_map = key.startswith("map_") or key in ("bump", "disp", "decal", "refl")
-        if is_map and key not in (*_MAPS, "map_ka"):  # ambient light is traced, not painted
-            contents.note(f"{key.replace('_k', '_K')} textures are ignored")
+        material = _plain(definition, contents)
+        (_as_blender_means if definition.by_blender else _apply_model)(material, definition)
+        add_maps(material, definition, contents)
+    if material.alpha == 0:
+        contents.note(f"material {definition.name!r} has an opacity of 0, so it is invisible")
     return material
 
 
-def _surface(definition: Definition, contents: Contents) -> Material:
-    """The material without its textures."""
-    model, highlight = definition.number("illum", 2), definition.numbers("ks", _BLACK)
-    ior = definition.number("ni", 1.5)
-    plain = Material(
+def _readable(definition: Definition, contents: Contents) -> dict[str, tuple[str, str]]:
+    """The statements that have a meaning here. The others are noted."""
+    statements = {}
+    for key, (keyword, text) in definition.statements.items():
+        form, _, rest = text.partition(" ")
+        if key == "refl" and definition.by_blender:
+            statements["map_pm"] = keyword, text
+        elif key == "map_ns" and definition.by_blender:
+            statements["map_pr"] = keyword, text
+        elif key == "d" and form.lower() == "-halo":
+            contents.note("d -halo is read as a plain d")
+            statements[key] = keyword, rest
+        elif key in ("kd", "ks", "ke", "tf") and form.lower() == "spectral":
+            contents.note("spectral colours are ignored")
+        elif key in _READ or key == "ka":
+            statements[key] = keyword, text
+        elif key not in _IDLE:
+            contents.note(f"the MTL statement {keyword[:20]} is ignored")
+    return statements
+
+
+def _plain(definition: Definition, contents: Contents) -> Material:
+    """The material as an opaque or dissolved non-metal, with the layers of the PBR extension."""
+    highlight = definition.color("ks", float("map_ks" in definition))
+    ior, opacity = definition.number("ni", 1.5), _opacity(definition, contents)
+    return Material(
         name=definition.name,
-        base_color=definition.numbers("kd", _GREY),
-        emission=definition.numbers("ke", _BLACK),
-        roughness=_roughness(definition, default=0) if any(highlight) else 1.0,
+        base_color=definition.color("kd", 0.8),
+        emission=definition.color("ke", 0),
+        roughness=_roughness(definition, default=0 if any(highlight) else None),
         metallic=definition.number("pm", 0),
         specular=min(2 * max(highlight), 1),  # exporters write 0.5 for an ordinary non-metal
+        specular_color=_hue(highlight),
         ior=ior if ior > 1 else 1.5,  # and 1 for an index that was never set
+        sheen_color=definition.color("ps", 0),
+        clearcoat=definition.number("pc", 0),
+        clearcoat_roughness=definition.number("pcr", 0),
+        anisotropy=definition.number("aniso", 0),
+        anisotropy_angle=360 * definition.number("anisor", 0),
+        alpha=opacity,
+        blend=opacity < 1,
     )
-    plain.roughness = definition.number("pr", plain.roughness)
-    if model in _GLASS_MODELS:
-        tint = _glass_tint(definition)
-        return replace(plain, base_color=tint, transmission=1.0, roughness=0.0, specular=1.0)
-    if model in _MIRROR_MODELS and max(highlight) > max(definition.numbers("kd", _BLACK)):
-        roughness = definition.number("pr", _roughness(definition, default=_SMOOTHEST))
-        return replace(plain, base_color=highlight, metallic=1.0, roughness=roughness)
-    opacity = definition.number("d", 1 - definition.number("tr", 0))
-    if opacity < 1 and "map_d" not in definition.statements:
-        contents.note("materials with d below 1 or Tr above 0 are drawn as partly thin glass")
-        return replace(plain, transmission=1 - opacity, thin=True)
-    return plain
 
 
-def _roughness(definition: Definition, default: float) -> float:
-    """The roughness whose highlight is as wide as Phong's: alpha² = 2 / (Ns + 2)."""
-    exponent = max(definition.number("ns", default), 0)
-    return 0.0 if exponent >= _SMOOTHEST else (2 / (exponent + 2)) ** 0.25
+def _apply_model(material: Material, definition: Definition) -> None:
+    """Make the material what its `illum` says."""
+    model, tint = definition.number("illum", 2), _hue(definition.color("tf", 1))
+    highlight = definition.color("ks", 0)
+    outshines = max(highlight) > max(definition.color("kd", 0)) and "map_kd" not in definition
+    if model in _MATTE:
+        material.specular = 0.0
+    elif model in _MIRRORS and outshines and "pm" not in definition:
+        material.base_color, material.metallic = highlight, 1.0
+        material.roughness = _roughness(definition, default=_SMOOTHEST)
+    elif model in _SOLID_GLASS:
+        _make_glass(material, definition, tint, share=1.0)
+    elif model in _PANES and material.blend and any(highlight) and "map_d" not in definition:
+        # A pane keeps its reflection as it dissolves, and its colour gives way to the filter's.
+        clear = 1 - material.alpha
+        color = [own + (passed - own) * clear for own, passed in zip(material.base_color, tint)]
+        _make_glass(material, definition, color, share=clear)
+        material.thin = True
 
 
-def _glass_tint(definition: Definition) -> list[float]:
-    """The hue of Tf. Files disagree on whether its level is the light passed or the light lost."""
-    color = definition.numbers("tf", _WHITE)
-    return [value / max(color) for value in color] if max(color) > 0 else _WHITE
+def _as_blender_means(material: Material, definition: Definition) -> None:
+    """Blender writes its principled shader: `illum` 3 and 6 say that Ka is how metallic it is."""
+    if "pm" not in definition and definition.number("illum", 2) in (3, 6):
+        material.metallic = max(definition.color("ka", 1))
+    if "pr" not in definition and "ns" in definition:
+        material.roughness = 1 - min(max(definition.number("ns", 0), 0) / _SMOOTHEST, 1) ** 0.5
+    material.transmission = max(definition.color("tf", 0))
 
 
-def _add_map(
-    material: Material, slot: str, definition: Definition, key: str, contents: Contents
+def _make_glass(
+    material: Material, definition: Definition, color: list[float], share: float
 ) -> None:
-    """Give `material` the texture that the statement `key` names."""
-    options, reference = _split_options(definition.statements[key])
-    path = find_file(definition.file.parent, reference)
-    if path is None:
-        contents.note(f"texture {reference!r} is no file on this disk, so it is left out")
-        return
-    if slot == "alpha" and reference == _split_options(definition.statements.get("map_kd", ""))[1]:
-        return  # the colour's own alpha is meant, and it cuts its holes already
-    is_color = slot in ("base_color", "emission")
-    name = contents.add_texture(path, path.stem, srgb=is_color)
-    material.textures = {**material.textures, slot: name}
-    if slot == "base_color" and (mask := contents.add_mask(name)):
-        material.textures = {**material.textures, "alpha": mask}
-    if slot == "normal":
-        material.normal_scale = float(options.pop("bm", ["1"])[0])
-    if is_color:
-        # Where a map gives the colour, exporters leave the constant out or write it black.
-        is_set = any(definition.numbers(key.removeprefix("map_"), _BLACK))
-        factor = getattr(material, slot) if is_set else _WHITE
-        gain = _pop_gain(options)
-        setattr(material, slot, [gain * value for value in factor])
-    for option, words in options.items():
-        if not _is_idle(option, words):
-            contents.note(f"the texture option -{option} is ignored")
+    material.base_color, material.transmission, material.specular = color, share, 1.0
+    material.roughness, material.alpha, material.blend = definition.number("pr", 0), 1.0, False
 
 
-def _split_options(statement: str) -> tuple[dict[str, list[str]], str]:
-    """A map statement's options with their arguments, and its file name, which may hold spaces."""
-    options = {}
-    while match := _OPTION.match(statement):
-        option, arguments = filter(None, match.groups())
-        options[option], statement = arguments.split(), statement[match.end() :]
-    return options, statement.strip('"')
+def _opacity(definition: Definition, contents: Contents) -> float:
+    if "d" not in definition and definition.number("tr", 0) == 1:  # as MeshLab writes it
+        contents.note("Tr 1 without d is taken to mean opaque")
+        return 1.0
+    return min(max(definition.number("d", 1 - definition.number("tr", 0)), 0), 1)
 
 
-def _pop_gain(options: dict[str, list[str]]) -> float:
-    """The gain of `-mm base gain`, which is taken out of `options` unless it has a base too."""
-    base, gain, *_ = map(float, [*options.get("mm", ["0"]), "1"])
-    if base == 0:
-        options.pop("mm", None)
-    return gain
+def _roughness(definition: Definition, default: float | None) -> float:
+    """Pr, or else from Ns, for which `default` stands. With None there is no highlight."""
+    if "pr" in definition or default is None:
+        return definition.number("pr", 1)
+    exponent = max(definition.number("ns", default), 0)
+    return 0.0 if exponent >= _SMOOTHEST else phong_roughness(exponent)
 
 
-def _is_idle(option: str, words: list[str]) -> bool:
-    """Whether an option changes nothing in the picture."""
-    neutral = {"o": 0, "t": 0, "s": 1, "bm": 1}
-    if option in neutral:
-        return all(float(word) == neutral[option] for word in words)
-    return option in ("blendu", "blendv", "texres") or words == ["off"]
+def _hue(color: list[float]) -> list[float]:
+    """A colour at full brightness. Files disagree on whether Tf's level is light passed or lost."""
+    return [value / max(color) for value in color] if max(color) > 0 else [1.0] * 3
