@@ -1,0 +1,30 @@
+"""A Mitsuba 3 XML file as a scene."""
+
+from pathlib import Path
+
+from stillray.render.io.contents import Contents
+from stillray.render.io.mitsuba.document import Document
+from stillray.render.io.mitsuba.emitters import read_emitter
+from stillray.render.io.mitsuba.materials import Surfaces
+from stillray.render.io.mitsuba.paints import Paints
+from stillray.render.io.mitsuba.sensors import read_sensor
+from stillray.render.io.mitsuba.shapes import Shapes
+
+
+def read_mitsuba(path: Path) -> Contents:
+    """The shapes, emitters and sensors. The integrator and the samplers are not the scene's."""
+    document, contents = Document(path), Contents()
+    paints = Paints(document, contents)
+    cameras = (read_sensor(sensor, contents) for sensor in document.scene.children("sensor"))
+    contents.cameras = [camera for camera in cameras if camera is not None]
+    for emitter in document.scene.children("emitter"):
+        read_emitter(emitter, paints, contents)
+    contents.meshes = Shapes(document, Surfaces(paints, contents), contents).meshes()
+    # An image that served only to make another is let go.
+    used = {name for mesh in contents.meshes for name in mesh.material.textures.values()}
+    contents.textures = {name: one for name, one in contents.textures.items() if name in used}
+    for plugin in document.plugins:
+        if plugin.asked:  # the others are unused, or have been noted as a whole
+            for name in plugin.unread():
+                contents.note(f"the {name} of a {plugin} is ignored")
+    return contents
