@@ -49,6 +49,9 @@ class Vec3:
     def abs(self) -> Vec3:
         return Vec3(self.x.abs(), self.y.abs(), self.z.abs())
 
+    def clamp(self, low: float, high: float) -> Vec3:
+        return Vec3(self.x.clamp(low, high), self.y.clamp(low, high), self.z.clamp(low, high))
+
     def detach(self) -> Vec3:
         return Vec3(self.x.detach(), self.y.detach(), self.z.detach())
 

@@ -20,7 +20,7 @@ from torch import Tensor
 from stillray.errors import BackendError, warn
 from stillray.render import Camera, Scene
 from stillray.render.scene.textures import as_rgb
-from stillray.render.shading.microfacet import SMOOTH_ROUGHNESS
+from stillray.render.shading.bsdf.microfacet import SMOOTH_ROUGHNESS
 
 Plugin = dict[str, Any]
 

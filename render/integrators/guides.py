@@ -1,6 +1,6 @@
 """What the camera sees: the first surface that is no perfect mirror or clear glass.
 
-This walk draws no random numbers. At glass it always follows the refracted ray, so the guides and
+Only blended surfaces leave this walk to chance. At glass it always follows the refracted ray, so the guides and
 the emission behind a window are free of noise, whichever way a light path goes there.
 """
 
@@ -12,9 +12,9 @@ from torch import Tensor
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import Rays
 from stillray.render.records import map_tensors, take_rows
-from stillray.render.shading.bsdf import bsdf_at
-from stillray.render.shading.material_table import Texels
+from stillray.render.shading.bsdf.stack import bsdf_at
 from stillray.render.shading.surface import Cone, Surface
+from stillray.render.shading.texture_set import Texels
 from stillray.render.stage import stage
 from stillray.render.vector import Vec3, dot, mirror, normalize, select, sign
 
@@ -87,14 +87,16 @@ def find_guides(
 def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tuple[Guides, Tensor]:
     """The guides of the surfaces themselves, and which of them are clear."""
     bsdf, found = bsdf_at(world.materials, surface, texels, -rays.direction), surface.triangle >= 0
-    glow = world.materials.glow(surface.material, surface.front)
+    glow = world.materials.glow(surface.material, surface.front, surface.color)
     if "emission" in texels:
         glow = glow * texels["emission"]
     sky = world.lights.sky
     guides = Guides(
-        emission=select(found, glow, 0.0 if sky is None else sky.radiance(rays.direction)),
-        albedo=select(found, bsdf.albedo, 0.0),
-        specular_albedo=select(found, bsdf.specular_albedo, 0.0),
+        emission=select(
+            found, surface.dimmed(glow), 0.0 if sky is None else sky.radiance(rays.direction)
+        ),
+        albedo=select(found, surface.dimmed(bsdf.albedo), 0.0),
+        specular_albedo=select(found, surface.dimmed(bsdf.specular_albedo), 0.0),
         normal=select(found, bsdf.normal, 0.0),
         roughness=bsdf.roughness.where(found, 1.0),
         distance=surface.distance,
@@ -116,9 +118,10 @@ def _look_through(
     normal = normalize(spike.direction - rays.direction)
     previous_normal = normalize(normal + _last_frame(world, surface, rays)[1])
     normal = normalize(normal)  # rounded alike, so that a still mirror moves nothing
-    reflectance = select(~reflects, bsdf.spikes[0].tint, 0.0)
+    reflectance = surface.dimmed(select(~reflects, bsdf.spikes["mirror"].tint, 0.0))
+    tint = surface.dimmed(spike.tint)
     return Window(
-        -rays.direction, onward, cone, spike.tint, reflectance, reflects, normal, previous_normal
+        -rays.direction, onward, cone, tint, reflectance, reflects, normal, previous_normal
     )
 
 

@@ -1,6 +1,6 @@
 """The path loop: the light that the surfaces which the camera sees reflect towards it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -10,9 +10,10 @@ from stillray.render.integrators.world import World
 from stillray.render.rays.query import Rays
 from stillray.render.records import map_tensors, take_rows
 from stillray.render.sampling.sequences import SAMPLERS, Stream
-from stillray.render.shading.bsdf import bsdf_at
-from stillray.render.shading.material_table import Texels
+from stillray.render.shading.bsdf.stack import bsdf_at
+from stillray.render.shading.media import transmitted
 from stillray.render.shading.surface import Cone, Surface
+from stillray.render.shading.texture_set import Texels
 from stillray.render.stage import stage
 from stillray.render.vector import Vec3, select
 
@@ -162,13 +163,18 @@ def _scatter(
     light_u, bsdf_u, kind, lobe = numbers[0].unbind()
     light_v, bsdf_v, pick, roulette = numbers[1].unbind()
     bsdf = bsdf_at(world.materials, surface, texels, -paths.rays.direction)
-    found = surface.triangle >= 0
+    found, before = surface.triangle >= 0, paths.throughput
+    paths = replace(
+        paths, throughput=Lobes(*map(surface.dimmed, (before.diffuse, before.specular)))
+    )
 
     light = world.lights.sample(surface, kind, pick, light_u, light_v)
     response = bsdf.evaluate(light.direction)
     lit = found & (light.density > 0) & (response.density > 0)
     share = world.lights.light_weight(light.density, response.density)
     incoming = light.weight * share.where(lit, 0.0)
+    if (absorption := surface.absorption(light.direction)) is not None:
+        incoming = incoming * transmitted(absorption, light.reach)
     direct = _carry(paths, response.diffuse * incoming, response.specular * incoming)
     shadow = surface.spawn(light.direction, light.reach.where(lit & _matters(direct), 0.0))
 
@@ -207,6 +213,7 @@ def _collect(
 ) -> Light:
     """Add the light sample that got through, and the light that the BSDF sample ran into."""
     arriving = world.lights.arriving(paths.rays, surface, event.pick, event.density, paths.seen)
+    arriving = surface.dimmed(arriving)
     so_far, direct, throughput = light.radiance, event.direct, paths.throughput
     distance = surface.distance.where(surface.triangle >= 0, world.diagonal)
     return Light(

@@ -13,6 +13,7 @@ from stillray.render.integrators.replay import Part
 from stillray.render.integrators.view import camera_rays
 from stillray.render.integrators.wavefronts import Film, Wavefront, default_capacity, wavefronts
 from stillray.render.integrators.world import World
+from stillray.render.sampling.sequences import mixed
 from stillray.render.stage import compiled
 
 Progress = Callable[[int], object]
@@ -50,6 +51,8 @@ class RenderPass:
 
     def _trace(self, world: World, views: Tensor, wavefront: Wavefront) -> list[Tensor]:
         rays, cone = camera_rays(wavefront.pixels, views, self.settings.sampler)
+        if world.blends:
+            rays.key = mixed(wavefront.pixels.stream.pixel_key, wavefront.pixels.stream.sample)
         paths, surface = start_paths(rays, cone), world.find_surface(rays, cone)
         texels = world.read_textures(surface, paths.seen)
         guides = find_guides(world, rays, cone, surface, texels, self.settings.bounces)

@@ -43,6 +43,7 @@ class PathTracer:
         sampler: Owen-scrambled "sobol", or plain "random".
         strategy: find lights by "light" samples, by "bsdf" samples, or by both under "mis".
         roulette_after: bounces that every path survives before Russian roulette may end it.
+        energy_compensation: return the light that rough surfaces lose among their facets.
         mips: filter textures over each ray cone; if false, read them bilinearly at full size.
         anisotropy: the most taps, 1 (trilinear) to 16, at a surface that the camera sees.
         mip_bias: added to every mip level.
@@ -56,6 +57,7 @@ class PathTracer:
     sampler: Literal["sobol", "random"] = "sobol"
     strategy: Literal["mis", "light", "bsdf"] = "mis"
     roulette_after: int = 3
+    energy_compensation: bool = True
     mips: bool = True
     anisotropy: int = 16
     mip_bias: float = 0.0
@@ -67,6 +69,7 @@ class PathTracer:
         as_count("roulette_after", self.roulette_after, 0)
         as_count("anisotropy", self.anisotropy, 1, 16)
         check_choice("compile", self.compile, ("auto", True, False))
+        check_choice("energy_compensation", self.energy_compensation, (True, False))
         check_choice("mips", self.mips, (True, False))
         check_choice("sampler", self.sampler, SAMPLERS)
         check_choice("strategy", self.strategy, STRATEGIES)
@@ -127,6 +130,7 @@ class PathTracer:
             strategy=self.strategy,
             anisotropy=self.anisotropy,
             footprint_scale=2.0**self.mip_bias if self.mips else 0.0,
+            energy_compensation=self.energy_compensation,
         )
         views = view_table(camera, jitter, width, height)
         planes = replayed((world, views), (PLANES, film.pixel_count), *passes)

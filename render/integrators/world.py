@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,10 +14,14 @@ from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import resolve_backend, scene_accelerator
 from stillray.render.rays.query import Accelerator, Rays
 from stillray.render.scene.scene import Scene
+from stillray.render.shading.geometry import Geometry
 from stillray.render.shading.lights.light_set import LightSet
-from stillray.render.shading.material_table import SCATTERING_SLOTS, MaterialTable, Texels
+from stillray.render.shading.material_survey import material_table
+from stillray.render.shading.material_table import SCATTERING_SLOTS, MaterialTable
+from stillray.render.shading.media import media_at
 from stillray.render.shading.mipmaps import read_filtered, read_filtered_cuda
-from stillray.render.shading.surface import Cone, Geometry, Surface, surface_at
+from stillray.render.shading.surface import Cone, Surface, surface_at
+from stillray.render.shading.texture_set import Texels
 from stillray.render.vector import pad_rows
 
 
@@ -25,6 +30,7 @@ class World:
     """Tables derived from a scene by differentiable steps, and its accelerator.
 
     Attributes:
+        blends: whether rays need a `key`.
         previous: the geometry a frame ago, if that is another scene's.
         object_ids: `[F]`, as the scene's.
         diagonal: `[]`, of the box around the scene, in metres.
@@ -34,6 +40,7 @@ class World:
 
     backend: str
     accelerator: Accelerator
+    blends: bool
     geometry: Geometry
     previous: Geometry | None
     materials: MaterialTable
@@ -52,20 +59,19 @@ class World:
         strategy: str,
         anisotropy: int,
         footprint_scale: float,
+        energy_compensation: bool = True,
     ) -> World:
-        geometry, materials, cutouts = (
-            Geometry.of(scene),
-            MaterialTable.of(scene),
-            Cutouts.of(scene),
-        )
-        check_finite("scene.normals or scene.uvs", geometry.vertices)
+        materials, cutouts = material_table(scene, energy_compensation), Cutouts.of(scene)
+        geometry = Geometry.of(scene, materials.needs)
+        check_finite("scene.normals, uvs, colors or tangents", geometry.vertices)
         low, high = geometry.vertices.detach()[:, :3].aminmax(dim=0)
         diagonal = (high - low).norm()
         return World(
             backend=resolve_backend(backend, scene.device),
             accelerator=scene_accelerator(scene, cutouts, backend),
+            blends=cutouts is not None and cutouts.blends,
             geometry=geometry,
-            previous=_previous_geometry(scene, previous),
+            previous=_previous_geometry(scene, geometry, previous),
             materials=materials,
             lights=LightSet.of(scene, geometry, materials, cutouts, diagonal / 2, strategy),
             object_ids=pad_rows(scene.object_ids),
@@ -76,7 +82,10 @@ class World:
 
     def find_surface(self, rays: Rays, cone: Cone) -> Surface:
         """Where each ray ends."""
-        return surface_at(self.accelerator.closest(rays).triangle, self.geometry, rays, cone)
+        surface = surface_at(self.accelerator.closest(rays).triangle, self.geometry, rays, cone)
+        if (solids := self.materials.solids) is not None:
+            surface.media = media_at(surface.material, surface.front, solids, cone.absorption)
+        return surface
 
     def transmittance(self, rays: Rays) -> Tensor:
         """`[N]`, the share of light that gets along each ray."""
@@ -86,31 +95,21 @@ class World:
         self, surface: Surface, seen: Tensor, slots: tuple[str, ...] = SCATTERING_SLOTS
     ) -> Texels:
         """The slots that the scene uses: anisotropic where `seen`, else trilinear."""
-        atlas, textures = self.materials.atlas, self.materials.textures
-        if atlas is None or surface.footprint is None:
+        if not any(slot in self.materials.textures.slots for slot in slots):
             return {}
-        most_taps = torch.where(seen, self.anisotropy, 1)
         twin = self.backend == "cuda" and not torch.is_grad_enabled()
-        read = read_filtered_cuda if twin else read_filtered
-        return {
-            slot: read(
-                atlas,
-                torch.where(
-                    surface.triangle >= 0, textures[slot].index_select(0, surface.material), -1
-                ),
-                surface.footprint,
-                self.footprint_scale,
-                most_taps,
-            )
-            for slot in slots
-            if slot in textures
-        }
+        read = partial(
+            read_filtered_cuda if twin else read_filtered,
+            scale=self.footprint_scale,
+            most_taps=torch.where(seen, self.anisotropy, 1),
+        )
+        return self.materials.textures.read(surface, slots, read)
 
 
-def _previous_geometry(scene: Scene, previous: Scene | None) -> Geometry | None:
+def _previous_geometry(scene: Scene, geometry: Geometry, previous: Scene | None) -> Geometry | None:
     if previous is None or previous.vertices is scene.vertices:
         return None
     alike = previous.device == scene.device and previous.vertices.shape == scene.vertices.shape
     if not (alike and torch.equal(previous.faces, scene.faces)):
         raise ArgumentError("previous_scene must have the device, vertex count and faces of scene")
-    return Geometry.of(previous)
+    return geometry.moved_to(previous.vertices)

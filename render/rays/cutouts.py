@@ -1,4 +1,7 @@
-"""Holes that alpha masks cut into triangles. They are always tested at the mask's full size."""
+"""Holes that alpha cuts into triangles. They are always tested at the mask's full size.
+
+A blended surface is solid or a hole by chance, anew for each ray.
+"""
 
 from __future__ import annotations
 
@@ -9,51 +12,71 @@ from torch import Tensor
 
 from stillray.render.rays.query import Accelerator, Hits, Rays
 from stillray.render.records import map_tensors, take_rows
+from stillray.render.sampling.sequences import mixed, to_float
+from stillray.render.scene.mapping import PLAIN, TextureMapping
 from stillray.render.scene.scene import Scene
 from stillray.render.scene.textures import Encoded
-from stillray.render.shading.atlas import Atlas, pack_images
+from stillray.render.shading.atlas import Atlas, pack_images, sampler_bits
+from stillray.render.shading.placement import Placement, placement_table
 from stillray.render.shading.triangles import Triangle
 from stillray.render.vector import Vec3, gather, pad_rows
 
 MOST_HOLES = 64
 """After passing this many holes, a ray takes the next triangle for solid."""
 
+_WHITE = torch.ones(1, 1, 1)
+
 
 @dataclass(eq=False)
 class Cutouts:
-    """The K triangles of a scene that have an alpha mask.
+    """The K triangles of a scene that may have holes.
 
     Attributes:
         row_of_triangle: int32 `[F]`, into the next two; -1 for an opaque triangle.
-        corners: `[K, 7]`, three UVs and the cutoff.
+        corners: `[K, 10]`: the mask's u and v and the alpha at each corner, then the cutoff, which
+            is negative for a triangle that blends.
         image_of_row: int32 `[K]`, into `masks`.
+        blends: whether any does, so that rays need a `key`.
     """
 
     row_of_triangle: Tensor
     corners: Tensor
     image_of_row: Tensor
     masks: Atlas
+    blends: bool
 
     @staticmethod
+    @torch.no_grad()
     def of(scene: Scene) -> Cutouts | None:
         """The scene's cutouts, if it has any."""
-        names = [slots.get("alpha") for slots in scene.materials.textures]
-        used = [name for name in dict.fromkeys(names) if name is not None]
-        if not used:
+        given, ids, device = scene.materials, scene.material_ids, scene.device
+        alpha, blend = given.alpha.to(device).clamp(0, 1), given.blend.to(device).bool()
+        cutoff = given.alpha_cutoff.to(device).clamp(min=0)
+        masked = torch.tensor(["alpha" in slots for slots in given.textures], device=device)
+        least = alpha.where(~masked, 0.0)[ids]
+        if scene.colors is not None:
+            least = least * scene.colors[:, 3][scene.faces].amin(dim=1)
+        holed = least < cutoff.where(~blend, 1.0)[ids]
+        rows = holed.nonzero()[:, 0]
+        if len(rows) == 0:
             return None
-        images = [scene.textures.smallest(name) for name in used]
-        alphas = [(i.texels if isinstance(i, Encoded) else i.detach())[-1:] for i in images]
-        masks = scene._cache.get("masks", alphas, lambda: _pack_masks(alphas, scene.device))
-        image_of_material = [-1 if name is None else used.index(name) for name in names]
-        image = torch.tensor(image_of_material, dtype=torch.int32, device=scene.device)[
-            scene.material_ids
-        ]
-        rows = (image >= 0).nonzero()[:, 0]
-        cutoff = scene.materials.alpha_cutoff[scene.material_ids[rows], None]
-        corners = torch.cat([scene.uvs[scene.faces[rows]].flatten(1), cutoff], dim=1)
-        row_of_triangle = ((image >= 0).cumsum(0) - 1).where(image >= 0, -1).int()
+        material, faces = ids[rows], scene.faces[rows]
+        mappings = [own.get("alpha", PLAIN) for own in given.mappings]
+        sets = [uvs[faces] for uvs in (scene.uvs, scene.second_uvs) if uvs is not None]
+        placement = Placement(placement_table(mappings, len(sets), device), material)
+        columns = []
+        for corner in range(3):
+            tint = 1.0 if scene.colors is None else scene.colors[faces[:, corner], 3]
+            uvs = [(own[:, corner, 0], own[:, corner, 1]) for own in sets]
+            columns += [*placement.point(uvs), alpha[material] * tint]
+        corners = torch.stack([*columns, cutoff.where(~blend, -1.0)[material]], dim=1).float()
+        masks, image = _masks(scene, mappings)
         return Cutouts(
-            row_of_triangle, pad_rows(corners.detach().float()), pad_rows(image[rows]), masks
+            row_of_triangle=(holed.cumsum(0) - 1).where(holed, -1).int(),
+            corners=pad_rows(corners),
+            image_of_row=pad_rows(image[material]),
+            masks=masks,
+            blends=bool(blend[material].any()),
         )
 
     def tables(self) -> list[Tensor]:
@@ -66,22 +89,42 @@ class Cutouts:
             self.masks.texels,
         ]
 
-    def is_hole(self, triangle: Tensor, second: Tensor, third: Tensor) -> Tensor:
-        """Whether triangles have a hole at these barycentric weights of corners 1 and 2."""
+    def opacity(self, triangle: Tensor, second: Tensor, third: Tensor) -> Tensor:
+        """The chance that triangles stop a ray at these barycentric weights of corners 1 and 2."""
         row = self.row_of_triangle.index_select(0, triangle)
-        masked, row = row >= 0, row.clamp(min=0)
-        u0, v0, u1, v1, u2, v2, cutoff = gather(self.corners, row)
-        u = u0 + second * (u1 - u0) + third * (u2 - u0)
-        v = v0 + second * (v1 - v0) + third * (v2 - v0)
-        return masked & (
-            self.masks.bilinear(self.image_of_row.index_select(0, row), u, v)[0] < cutoff
+        holed, row = row >= 0, row.clamp(min=0)
+        *corners, cutoff = gather(self.corners, row)
+        u, v, alpha = (
+            a + second * (b - a) + third * (c - a)
+            for a, b, c in zip(corners[:3], corners[3:6], corners[6:])
         )
+        alpha = alpha * self.masks.bilinear(self.image_of_row.index_select(0, row), u, v)[0]
+        return alpha.clamp(0, 1).where(cutoff < 0, (alpha >= cutoff).float()).where(holed, 1.0)
+
+    def is_hole(
+        self, triangle: Tensor, second: Tensor, third: Tensor, key: Tensor | None
+    ) -> Tensor:
+        """Whether rays with these `Rays.key`s pass there."""
+        luck = 0.0 if key is None else to_float(mixed(key, triangle))
+        return self.opacity(triangle, second, third) <= luck
 
 
-def _pack_masks(alphas: list[Tensor], device: torch.device) -> Atlas:
-    return pack_images(
-        [(a.float() if a.is_floating_point() else a / 255).to(device) for a in alphas]
-    )
+def _masks(scene: Scene, mappings: list[TextureMapping]) -> tuple[Atlas, Tensor]:
+    """The alpha textures, and each material's image among them `[M]`. Without one it is white."""
+    names = [slots.get("alpha") for slots in scene.materials.textures]
+    used = list(dict.fromkeys(names))
+    images = [_WHITE if name is None else scene.textures.smallest(name) for name in used]
+    alphas = [(i.texels if isinstance(i, Encoded) else i.detach())[-1:] for i in images]
+    wanted = [(used.index(name), sampler_bits(one)) for name, one in zip(names, mappings)]
+    distinct = {pair: index for index, pair in enumerate(dict.fromkeys(wanted))}
+
+    def pack() -> Atlas:
+        floats = [(a.float() if a.is_floating_point() else a / 255) for a in alphas]
+        atlas = pack_images([alpha.to(scene.device) for alpha in floats])
+        return atlas.sampled([row for row, _ in distinct], [bits for _, bits in distinct])
+
+    masks = scene._cache.get("masks", alphas, pack, list(distinct))
+    return masks, masks.images.new_tensor([distinct[pair] for pair in wanted])
 
 
 class ThroughHoles:
@@ -104,7 +147,7 @@ class ThroughHoles:
             corners = gather(self._corners, self._cutouts.row_of_triangle[ids])
             triangle = Triangle.of(*(Vec3(*corners[start : start + 3]) for start in (0, 3, 6)))
             _, second, third = triangle.meet(part)
-            through = self._cutouts.is_hole(ids, second, third).nonzero()[:, 0]
+            through = self._cutouts.is_hole(ids, second, third, part.key).nonzero()[:, 0]
             # Just past the hole; a longer step each time frees a ray that grazes its triangle.
             start = hits.distance[rows] * (1 + 2.0**-20) + triangle.margin() * (1 + passed) ** 2
             onward = Rays(part.origin + part.direction * start, part.direction, part.reach - start)

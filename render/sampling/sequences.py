@@ -40,7 +40,7 @@ def pixel_key(key: Tensor, pixel: Tensor) -> Tensor:
 def independent(stream: Stream, slot: Tensor | int) -> tuple[Tensor, Tensor]:
     """Plain random numbers."""
     first = _hash(_slot_key(stream, slot) ^ _hash(stream.sample))
-    return _to_float(first), _to_float(_hash(first ^ stream.pixel_key))
+    return to_float(first), to_float(_hash(first ^ stream.pixel_key))
 
 
 def sobol(stream: Stream, slot: Tensor | int) -> tuple[Tensor, Tensor]:
@@ -50,7 +50,12 @@ def sobol(stream: Stream, slot: Tensor | int) -> tuple[Tensor, Tensor]:
     key = _hash(key + 1)
     first = _reverse(_scramble(index, key))
     second = _reverse(_scramble(_pascal(index), _hash(key + 1)))
-    return _to_float(first), _to_float(second)
+    return to_float(first), to_float(second)
+
+
+def mixed(key: Tensor, salt: Tensor | int) -> Tensor:
+    """Int32 random bits that have nothing to do with `key`, or with those of another salt."""
+    return _hash(key ^ _hash(salt)) if isinstance(salt, Tensor) else _hash(key + salt)
 
 
 SAMPLERS: dict[str, Sampler] = {"sobol": sobol, "random": independent}
@@ -95,5 +100,6 @@ def _pascal(bits: Tensor) -> Tensor:
     return bits
 
 
-def _to_float(bits: Tensor) -> Tensor:
+def to_float(bits: Tensor) -> Tensor:
+    """A number in [0, 1) from int32 random bits."""
     return _shift(bits, 32 - BITS).float() * 2.0**-BITS

@@ -122,7 +122,10 @@ class Textures(MutableMapping[str, Tensor]):
 
     def to(self, device: torch.device) -> Textures:
         """The same textures on a device. Gradients flow back."""
-        return Textures(map_tensors(lambda tensor: tensor.to(device), self._current))
+        current, loaded = map_tensors(lambda t: t.to(device), (self._current, self._as_loaded))
+        moved = Textures(current)
+        moved._as_loaded = loaded
+        return moved
 
 
 class _NoTexture(ArgumentError, KeyError):

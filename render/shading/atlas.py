@@ -1,7 +1,7 @@
 """Many images in one flat tensor, so that a look-up is one gather whatever the material."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import torch
@@ -10,29 +10,46 @@ from torch import Tensor
 from stillray.errors import ArgumentError
 from stillray.render.display.srgb import srgb_to_linear
 from stillray.render.records import wants_gradient
+from stillray.render.scene.mapping import WRAPS, TextureMapping
 from stillray.render.scene.textures import Encoded
 from stillray.render.vector import gather, pad_rows
+
+NEAREST = 16
 
 
 @dataclass(eq=False)
 class Atlas:
-    """Images that repeat, each stored row after row.
+    """Images, each stored row after row.
 
     Attributes:
         texels: float32 `[T, C]`; or int32 `[T]`, with 8-bit RGB in the low three bytes.
-        images: int32 `[I, 4]`: first texel, width, height, and the start in `byte_values`.
+        images: int32 `[I, 4]`: first texel, width, height, and coding. That is the start in
+            `byte_values`, 0 or 256, plus the `sampler_bits`.
         byte_values: for 8-bit texels, `[512]`: what each byte means as data, then as sRGB.
+        plain: all images repeat and are interpolated, so that their bits need no look.
     """
 
     texels: Tensor
     images: Tensor
     byte_values: Tensor | None = None
+    plain: bool = True
+
+    def sampled(self, rows: list[int], bits: list[int]) -> "Atlas":
+        """An atlas of the same texels, whose images are these `rows` with these `sampler_bits`."""
+        images = self.images[rows]
+        images[:, 3] += images.new_tensor(bits)
+        return replace(self, images=pad_rows(images), plain=not any(bits))
 
     def bilinear(self, image: Tensor, u: Tensor, v: Tensor) -> list[Tensor]:
         """The C linear channels `[N]` of images `[N]`, with (0, 0) at the top left corner."""
         start, width, height, coding = gather(self.images, image)
-        left, right, across = _neighbours(u, width)
-        top, bottom, down = _neighbours(v, height)
+        left, right, across = _neighbours(u, width, None if self.plain else coding & 3)
+        top, bottom, down = _neighbours(v, height, None if self.plain else coding >> 2 & 3)
+        if not self.plain:
+            across, down = (
+                t.where(coding & NEAREST == 0, (t >= 0.5).float()) for t in (across, down)
+            )
+            coding = coding & 256
         upper, lower = start + top * width, start + bottom * width
         corners = self._fetch([upper + left, upper + right, lower + left, lower + right], coding)
         return [blend(a, b, c, d, across, down) for a, b, c, d in zip(*corners)]
@@ -45,6 +62,12 @@ class Atlas:
         return [
             [values.index_select(0, ((w >> by) & 255) + coding) for by in (0, 8, 16)] for w in words
         ]
+
+
+def sampler_bits(mapping: TextureMapping) -> int:
+    """Two bits for each axis's place in `WRAPS`, and `NEAREST`."""
+    along_u, along_v = map(WRAPS.index, mapping.wrap)
+    return along_u | along_v << 2 | NEAREST * mapping.nearest
 
 
 def gather_each(table: Tensor, places: list[Tensor]) -> list[Sequence[Tensor]]:
@@ -87,13 +110,21 @@ def _table(shapes: list[torch.Size], codings: list[int], device: torch.device) -
     return pad_rows(torch.tensor(rows, dtype=torch.int32, device=device))
 
 
-def _neighbours(coordinate: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The texels before and after a repeating coordinate, and how far it is from the first."""
-    place = (coordinate - coordinate.floor()) * size - 0.5
+def _neighbours(
+    coordinate: Tensor, size: Tensor, wrap: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The texels before and after a coordinate, and how far it is from the first."""
+    inside, last = coordinate - coordinate.floor(), size - 1
+    before_first, after_last = last, torch.zeros_like(last)
+    if wrap is not None:
+        mirrored = 1 - (coordinate - 2 * (coordinate / 2).floor() - 1).abs()
+        inside = inside.where(wrap == 0, coordinate.clamp(0, 1).where(wrap == 1, mirrored))
+        before_first, after_last = last.where(wrap == 0, 0), last.where(wrap != 0, 0)
+    place = inside * size - 0.5
     floor = place.floor()
-    before = floor.int().clamp(min=-1).minimum(size - 1)  # in range even for a NaN
+    before = floor.int().clamp(min=-1).minimum(last)  # in range even for a NaN
     return (
-        before.where(before >= 0, size - 1),
-        (before + 1).where(before + 1 < size, 0),
+        before.where(before >= 0, before_first),
+        (before + 1).where(before < last, after_last),
         place - floor,
     )

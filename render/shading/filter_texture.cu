@@ -42,7 +42,7 @@ extern "C" __global__ void filter_texture(
             Bilinear at(image, u, v);
             float share = up ? level - fine : 1 - (level - fine);
             for (int c = 0; c < 3; ++c) {
-                auto read = [&](int k) { return channel(texels, byte_values + image.w, at.texel[k], c); };
+                auto read = [&](int k) { return channel(texels, byte_values + (image.w & 256), at.texel[k], c); };
                 sum[c] += share * at.blend(read(0), read(1), read(2), read(3));
             }
         }

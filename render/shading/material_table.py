@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from stillray.errors import warn
-from stillray.render.checks import check_finite
-from stillray.render.records import map_tensors, tensors_of, wants_gradient
-from stillray.render.scene.scene import Scene
-from stillray.render.scene.textures import Encoded
-from stillray.render.shading.atlas import Atlas
-from stillray.render.shading.microfacet import SMOOTH_ROUGHNESS, albedo_table
-from stillray.render.shading.mipmaps import pack_mipmaps
+from stillray.render.scene.materials import (
+    COLOR_SLOTS,
+    MATERIAL_SHAPES,
+    NORMAL_SLOTS,
+    SLOT_CHANNELS,
+    TEXTURE_SLOTS,
+)
+from stillray.render.shading.bsdf.albedos import Table
+from stillray.render.shading.geometry import Needs
+from stillray.render.shading.normals import Relief
 from stillray.render.shading.surface import Surface
-from stillray.render.vector import Vec3, gather, pad_rows, select
+from stillray.render.shading.texture_set import Texels, TextureSet
+from stillray.render.vector import Vec3, gather, select
 
-Texels = dict[str, Vec3]
-"""What each slot's texture reads at N hits; 1 where the material has none."""
+SCATTERING_SLOTS = tuple(slot for slot in TEXTURE_SLOTS if slot not in ("emission", "alpha"))
 
-SCATTERING_SLOTS = ("base_color", "normal", "roughness", "metallic", "transmission")
-_GRADIENT_FLOOR = 0.05
+RELIEFS = (*NORMAL_SLOTS, "bump")
+
+_RANGES = {"ior": (0.1, 100), **dict.fromkeys(["specular_color", "metal_eta", "metal_k"], (0, 1e4))}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Parameters:
-    """A material's values at N hits, textures applied. `floor` is each lobe's least weight."""
+    """A material's values at N hits, textures applied. None stands for a feature not in the scene.
+
+    Attributes:
+        floor: each lobe's least weight.
+        grain: the anisotropy's direction in the surface's tangent frame, of any length.
+    """
 
     base_color: Vec3
     roughness: Tensor
@@ -36,151 +47,92 @@ class Parameters:
     ior: Tensor
     transmission: Tensor
     thin: Tensor
-    normal_scale: Tensor
     floor: Tensor
+    specular_color: Vec3 | None = None
+    metal_eta: Vec3 | None = None
+    metal_k: Vec3 | None = None
+    anisotropy: Tensor | None = None
+    grain: tuple[Tensor, Tensor] | None = None
+    clearcoat: Tensor | None = None
+    clearcoat_roughness: Tensor | None = None
+    sheen_color: Vec3 | None = None
+    sheen_roughness: Tensor | None = None
+    normal_map: Relief | None = None
+    clearcoat_normal_map: Relief | None = None
+    bump_map: Relief | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class MaterialTable:
-    """The materials, and which features any of them has. One that wants a gradient counts as had.
+    """The materials, and which features any of them has.
 
     Attributes:
-        scattering: `[M, 11]`, the fields of `Parameters`.
-        emission: `[M, 4]`, RGB and whether the back glows too.
-        textures: by slot in use, int32 `[M]` textures of `atlas`; -1 for none.
-        specular_albedos: the microfacet lobe's table, if anything has that lobe.
+        scattering: `[M, K]`, the values named in `columns`, a colour taking three.
+        emission: `[M, 5]`: RGB, whether the back glows too, and whether vertex colours tint it.
+        solids: `[M, 4]`, if any glass absorbs: the RGB absorption, and whether it bounds a solid.
+        albedos: the tables of the lobes in use.
+        compensated: whether rough lobes get back the light that they lose among their facets.
         has_clear: whether anything may be a perfect mirror or clear glass.
     """
 
     scattering: Tensor
+    columns: tuple[str, ...]
     emission: Tensor
-    textures: dict[str, Tensor]
-    atlas: Atlas | None
-    specular_albedos: Tensor | None
+    solids: Tensor | None
+    textures: TextureSet
+    needs: Needs
+    albedos: dict[str, Table]
+    compensated: bool
+    has_gloss: bool
     has_glass: bool
     has_clear: bool
 
-    @staticmethod
-    def of(scene: Scene) -> MaterialTable:
-        given = scene.materials
-        shares = (given.specular, given.metallic, given.transmission)
-        scattering = torch.column_stack(tensors_of(_constants(scene)))
-        emission = torch.column_stack([given.emission, given.double_sided.to(given.emission)]).to(
-            scattering
-        )
-        check_finite("scene.materials", torch.cat([scattering, emission], dim=1))
-
-        specular, metallic, glass = (wants_gradient(s) or bool((s > 0).any()) for s in shares)
-        textures, atlas = _pack_textures(scene)
-        smooth = "roughness" in textures or bool((given.roughness < SMOOTH_ROUGHNESS).any())
-        return MaterialTable(
-            scattering=pad_rows(scattering),
-            emission=pad_rows(emission.clamp(min=0)),
-            textures=textures,
-            atlas=atlas,
-            specular_albedos=albedo_table(scene.device) if specular or metallic else None,
-            has_glass=glass,
-            has_clear=glass or (metallic and smooth),
-        )
-
     def parameters(self, surface: Surface, texels: Texels) -> Parameters:
         """The values at each hit, clamped to their ranges."""
-        row = gather(self.scattering, surface.material)
-        given = Parameters(Vec3(*row[:3]), *row[3:])
-        color = given.base_color * texels.get("base_color", 1.0)
-        transmission, roughness, metallic = given.transmission, given.roughness, given.metallic
-        if "transmission" in texels:
-            transmission = transmission * texels["transmission"].x
-        if "roughness" in texels:
-            roughness = roughness * texels["roughness"].y
-        if "metallic" in texels:
-            metallic = metallic * texels["metallic"].z
-        return replace(
-            given,
-            base_color=Vec3(color.x.clamp(0, 1), color.y.clamp(0, 1), color.z.clamp(0, 1)),
-            roughness=roughness.clamp(0, 1),
-            metallic=_share(metallic),
-            specular=given.specular.clamp(0, 1),
-            ior=given.ior.clamp(0.1, 100),
-            transmission=_share(transmission),
-            thin=given.thin > 0,
-            floor=given.floor.detach(),
-        )
+        row = _by_name(gather(self.scattering, surface.material), self.columns)
+        reliefs = {f"{s}_map": (texels[s], row[f"{s}_scale"]) for s in RELIEFS if s in texels}
+        if surface.color is not None:
+            row["base_color"] = row["base_color"] * surface.color
+        for slot, texel in texels.items():
+            if slot in SLOT_CHANNELS:
+                row[slot] = row[slot] * (texel.x, texel.y, texel.z)[SLOT_CHANNELS[slot]]
+            elif slot in COLOR_SLOTS and slot in row:
+                row[slot] = row[slot] * texel
+        angle = row.pop("anisotropy_angle", None)
+        values = {
+            name: value.clamp(*_RANGES.get(name, (0, 1)))
+            for name, value in row.items()
+            if not name.endswith("_scale")
+        }
+        values |= {name: _whole_if_nearly(values[name]) for name in ("metallic", "transmission")}
+        values |= {"thin": row["thin"] > 0, "floor": row["floor"].detach(), **reliefs}
+        grain = None if angle is None else _grain(angle, texels.get("anisotropy"))
+        return Parameters(grain=grain, **values)
 
-    def glow(self, material: Tensor, front: Tensor) -> Vec3:
-        """The radiance of materials `[N]` from the front or the back, before any texture."""
-        red, green, blue, double_sided = gather(self.emission, material)
-        return select(front | (double_sided > 0), Vec3(red, green, blue), 0.0)
-
-
-def _constants(scene: Scene) -> Parameters:
-    """The `Parameters` of the M materials themselves, on the scene's device."""
-    given = map_tensors(lambda tensor: tensor.to(scene.device, torch.float32), scene.materials)
-    mapped = given.ior.new_tensor(["normal" in slots for slots in given.textures])
-    shares = [given.specular, given.metallic, given.transmission]
-    maps = [
-        scene.textures.stored(name)
-        for slots in given.textures
-        for slot, name in slots.items()
-        if slot in ("metallic", "transmission")
-    ]
-    # Without a floor, a lobe whose share is 0 would never be sampled, and its gradient lost.
-    floor = _GRADIENT_FLOOR * wants_gradient([shares, maps])
-    return Parameters(
-        base_color=Vec3.of(given.base_color),
-        roughness=given.roughness,
-        metallic=given.metallic,
-        specular=given.specular,
-        ior=given.ior,
-        transmission=given.transmission,
-        thin=given.thin,
-        normal_scale=given.normal_scale * mapped,
-        floor=torch.full_like(mapped, floor),
-    )
+    def glow(self, material: Tensor, front: Tensor, color: Vec3 | None) -> Vec3:
+        """The radiance of materials `[N]` at vertex colours, from either side, before textures."""
+        red, green, blue, double_sided, tinted = gather(self.emission, material)
+        radiance = select(front | (double_sided > 0), Vec3(red, green, blue), 0.0)
+        return radiance if color is None else radiance * select(tinted > 0, color, 1.0)
 
 
-def _share(value: Tensor) -> Tensor:
-    """Clamped to 0..1, and exactly 1 where only a texture filter's rounding keeps it below."""
-    value = value.clamp(0, 1)
-    return value + torch.where(value > 1 - 1e-5, 1 - value, 0.0).detach()
-
-
-def _pack_textures(scene: Scene) -> tuple[dict[str, Tensor], Atlas | None]:
-    by_slot = {
-        slot: [slots.get(slot) for slots in scene.materials.textures]
-        for slot in (*SCATTERING_SLOTS, "emission")
+def _by_name(columns: Iterable[Tensor], names: Sequence[str]) -> dict[str, Any]:
+    """A table's columns as the tensors and `Vec3`s of these material values."""
+    rest = iter(columns)
+    return {
+        name: Vec3(next(rest), next(rest), next(rest)) if MATERIAL_SHAPES.get(name) else next(rest)
+        for name in names
     }
-    names = list(dict.fromkeys(n for column in by_slot.values() for n in column if n is not None))
-    if not names:
-        return {}, None
-    number: dict[str | None, int] = {name: index for index, name in enumerate(names)}
-    textures = {
-        slot: pad_rows(scene.faces.new_tensor([number.get(n, -1) for n in column]).int())
-        for slot, column in by_slot.items()
-        if any(name is not None for name in column)
-    }
-    images = [scene.textures.smallest(name) for name in names]
-
-    def pack() -> Atlas:
-        for name, image in zip(names, images):
-            check_finite(f"texture {name!r}", tensors_of(image)[0])
-        _warn_of_missing_uvs(scene)
-        return pack_mipmaps(images, scene.device)
-
-    # Users cannot change an 8-bit image in place, so it is known by identity, without a copy.
-    key = [scene.device, *(image if isinstance(image, Encoded) else None for image in images)]
-    floats = [image for image in images if isinstance(image, Tensor)]
-    return textures, scene._cache.get("mipmaps", floats, pack, key)
 
 
-def _warn_of_missing_uvs(scene: Scene) -> None:
-    has_uvs = scene.uvs.any(dim=1)[scene.faces].any(dim=1)
-    without = set(scene.material_ids.unique().tolist()) - set(
-        scene.material_ids[has_uvs].unique().tolist()
-    )
-    for row in sorted(without):
-        if scene.materials.textures[row]:
-            name = scene.materials.names[row]
-            warn(
-                f"material {name!r} has textures but its meshes have no UVs, so they read one texel"
-            )
+def _whole_if_nearly(share: Tensor) -> Tensor:
+    """Exactly 1 where only a texture filter's rounding keeps it below."""
+    return share + torch.where(share > 1 - 1e-5, 1 - share, 0.0).detach()
+
+
+def _grain(degrees: Tensor, texel: Vec3 | None) -> tuple[Tensor, Tensor]:
+    cosine, sine = (degrees * (math.pi / 180)).cos(), (degrees * (math.pi / 180)).sin()
+    if texel is None:
+        return cosine, sine
+    x, y = texel.x * 2 - 1, texel.y * 2 - 1
+    return cosine * x - sine * y, sine * x + cosine * y

@@ -1,15 +1,17 @@
-"""Mip chains, and filtering a texture over a ray cone's footprint."""
+"""Filtering mip chains over a ray cone's footprint."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
 from stillray.render.kernels import Kernel
 from stillray.render.records import tensors_of
-from stillray.render.scene.textures import Encoded, as_rgb
-from stillray.render.shading.atlas import Atlas, pack_bytes, pack_images
+from stillray.render.scene.textures import Encoded
+from stillray.render.shading.atlas import NEAREST, Atlas, pack_bytes, pack_images
+from stillray.render.shading.mip_chains import Image, is_bytes, linear
 from stillray.render.stage import stage
 from stillray.render.vector import Vec3, gather, safe_sqrt
 
@@ -42,44 +44,18 @@ class Taps:
     step_v: Tensor
 
 
-def pack_mipmaps(textures: Sequence[Tensor | Encoded], device: torch.device) -> Atlas:
-    """The RGB of each texture at every level. It is 8-bit if all of them are."""
-    chains = [_mip_chain(texture, device) for texture in textures]
+def pack_mipmaps(chains: Sequence[Sequence[Image]], textures: Sequence[tuple[int, int]]) -> Atlas:
+    """An atlas of `textures`, each a chain's index and `sampler_bits`. It is 8-bit if all are."""
     levels = [level for chain in chains for level in chain]
-    if all(isinstance(texture, Encoded) for texture in textures):
+    if all(map(is_bytes, levels)):
         atlas = pack_bytes([level for level in levels if isinstance(level, Encoded)])
     else:
-        atlas = pack_images([one.decode() if isinstance(one, Encoded) else one for one in levels])
-    rows, first = [], 0
-    for chain in chains:
-        rows += [first + min(level, len(chain) - 1) for level in range(LEVELS)]
-        first += len(chain)
-    return replace(atlas, images=atlas.images[rows])
-
-
-def halve(image: Tensor, dim: int) -> Tensor:
-    """The image at half its size along a dimension, by a box filter that keeps its mean."""
-    image = image.movedim(dim, -1)
-    size, half = image.shape[-1], image.shape[-1] // 2
-    if size % 2 == 0:
-        image = (image[..., 0::2] + image[..., 1::2]) / 2
-    elif size > 1:
-        index = torch.arange(half, device=image.device)
-        outer = image[..., 0:-1:2] * (half - index) + image[..., 2::2] * (index + 1)
-        image = (outer + image[..., 1::2] * half) / size
-    return image.movedim(-1, dim)
-
-
-def _mip_chain(texture: Tensor | Encoded, device: torch.device) -> list[Tensor | Encoded]:
-    """RGB levels down to one texel, averaged in linear light."""
-    texels = (texture.texels if isinstance(texture, Encoded) else texture.float()).to(device)
-    texels = as_rgb(texels)
-    first = Encoded(texels, texture.srgb) if isinstance(texture, Encoded) else texels
-    chain, linear = [first], first.decode() if isinstance(first, Encoded) else first
-    while linear.shape[1:] != (1, 1):
-        linear = halve(halve(linear, 1), 2)
-        chain.append(Encoded.encode(linear, first.srgb) if isinstance(first, Encoded) else linear)
-    return chain
+        atlas = pack_images([linear(level) for level in levels])
+    starts, rows, bits = [0, *accumulate(map(len, chains))], [], []
+    for chain, own in textures:
+        rows += [starts[chain] + min(level, len(chains[chain]) - 1) for level in range(LEVELS)]
+        bits += [own] + [own & ~NEAREST] * (LEVELS - 1)  # only a magnified texel is a square
+    return atlas.sampled(rows, bits)
 
 
 def read_full_size(atlas: Atlas, texture: Tensor, u: Tensor, v: Tensor) -> Vec3:

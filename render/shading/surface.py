@@ -8,18 +8,19 @@ import torch
 from torch import Tensor
 
 from stillray.render.rays.query import FAR, Rays
-from stillray.render.scene.scene import Scene
+from stillray.render.sampling.sequences import mixed
+from stillray.render.shading.geometry import Corner, Geometry, interpolated
+from stillray.render.shading.media import Media, transmitted
 from stillray.render.shading.mipmaps import Footprint
+from stillray.render.shading.placement import Placement
 from stillray.render.shading.triangles import Triangle
 from stillray.render.stage import stage
 from stillray.render.vector import (
     Vec3,
     cross,
     dot,
-    gather,
     length,
     normalize,
-    pad_rows,
     select,
     sign,
     tangents,
@@ -28,50 +29,11 @@ from stillray.render.vector import (
 
 @dataclass(eq=False)
 class Cone:
-    """A ray's width in metres, and how much it grows a metre."""
+    """What shading must know of a ray: its width in metres, its growth a metre, and its medium."""
 
     width: Tensor
     spread: Tensor
-
-
-@dataclass(eq=False)
-class Corner:
-    """One vertex of each of N triangles."""
-
-    position: Vec3
-    normal: Vec3
-    u: Tensor
-    v: Tensor
-
-
-@dataclass(eq=False)
-class Geometry:
-    """A scene's triangles as two tables.
-
-    Attributes:
-        vertices: `[V, 8]`: position, normal and UV.
-        faces: int32 `[F, 4]`: three rows of `vertices`, and the material.
-        textured, normal_mapped: whether any material needs footprints, or tangents.
-    """
-
-    vertices: Tensor
-    faces: Tensor
-    textured: bool
-    normal_mapped: bool
-
-    @staticmethod
-    def of(scene: Scene) -> Geometry:
-        slots = {slot for slots in scene.materials.textures for slot in slots} - {"alpha"}
-        vertices = torch.cat([scene.vertices, scene.normals, scene.uvs], dim=1).float()
-        faces = torch.cat([scene.faces, scene.material_ids[:, None]], dim=1).int()
-        return Geometry(pad_rows(vertices), pad_rows(faces), bool(slots), "normal" in slots)
-
-    def fetch(self, triangle: Tensor) -> tuple[Triangle, list[Corner], Tensor]:
-        """Triangles `[N]`, their three corners and their materials."""
-        *rows, material = gather(self.faces, triangle)
-        tables = [gather(self.vertices, row) for row in rows]
-        corners = [Corner(Vec3(*t[0:3]), Vec3(*t[3:6]), t[6], t[7]) for t in tables]
-        return Triangle.of(*[corner.position for corner in corners]), corners, material
+    absorption: Vec3 | None = None
 
 
 @dataclass(eq=False)
@@ -85,7 +47,11 @@ class Surface:
         margin: how far off the surface a new ray starts, in metres.
         width: the ray cone's, in metres.
         curvature: about how fast the shading normal turns, in radians a metre.
-        tangent, bitangent: the directions of a normal map's red and green, seen from this side.
+        footprints: the cone's, in each set of UVs that the materials read.
+        color: the vertices' colour.
+        frame: the directions of a normal map's red and green, seen from this side.
+        uv_slopes: the gradients in space of a bump map's u and v, seen from this side.
+        key: the `Rays.key` of the ray that came.
     """
 
     triangle: Tensor
@@ -98,27 +64,43 @@ class Surface:
     margin: Tensor
     width: Tensor
     curvature: Tensor
-    footprint: Footprint | None
-    tangent: Vec3 | None
-    bitangent: Vec3 | None
+    footprints: list[Footprint]
+    color: Vec3 | None
+    frame: tuple[Vec3, Vec3] | None
+    uv_slopes: tuple[Vec3, Vec3] | None
+    key: Tensor | None
+    media: Media | None = None
 
-    def spawn(self, direction: Vec3, reach: Tensor) -> Rays:
-        """Rays that leave the surface and cannot meet it again."""
+    def spawn(self, direction: Vec3, reach: Tensor, salt: int = 1) -> Rays:
+        """Rays that leave the surface and cannot meet it again. Their luck differs by `salt`."""
         lift = self.margin * sign(dot(direction, self.geometric_normal))
-        return Rays(self.position + self.geometric_normal * lift, direction, reach)
+        key = None if self.key is None else mixed(self.key, salt)
+        return Rays(self.position + self.geometric_normal * lift, direction, reach, key)
 
     def bounce(
         self, direction: Vec3, alive: Tensor, cone: Cone, blur: Tensor | float
     ) -> tuple[Rays, Cone]:
         """The next ray and its cone, which widens by the curvature and by `blur` radians."""
         spread = (cone.spread + 2 * self.curvature * self.width + blur).clamp(max=1)
-        return self.spawn(direction, torch.where(alive, FAR, 0.0)), Cone(self.width, spread)
+        rays = self.spawn(direction, torch.where(alive, FAR, 0.0), salt=2)
+        return rays, Cone(self.width, spread, self.absorption(direction))
+
+    def absorption(self, direction: Vec3) -> Vec3 | None:
+        """That of the medium into which a direction leads, if the scene has any."""
+        if self.media is None:
+            return None
+        return select(dot(direction, self.geometric_normal) < 0, self.media.far, self.media.near)
+
+    def dimmed(self, light: Vec3) -> Vec3:
+        """What gets back to the ray's origin of light that leaves here."""
+        return light if self.media is None else light * transmitted(self.media.near, self.distance)
 
 
 @stage
 def surface_at(triangle: Tensor, geometry: Geometry, rays: Rays, cone: Cone) -> Surface:
     """The hits of rays on the triangles `[N]` that a ray query found."""
-    plane, (a, b, c), material = geometry.fetch(triangle.clamp(min=0))
+    plane, corners, material = geometry.fetch(triangle.clamp(min=0))
+    a, b, c = corners
     distance, second, third = plane.meet(rays)
     distance = distance.clamp(min=0).where(triangle >= 0, 0.0)
     front = dot(plane.normal, rays.direction) < 0
@@ -134,24 +116,21 @@ def surface_at(triangle: Tensor, geometry: Geometry, rays: Rays, cone: Cone) -> 
     )
     width = (cone.width + cone.spread * distance).detach()
 
-    footprint = tangent = bitangent = None
-    if geometry.textured:
-        du1, dv1, du2, dv2 = b.u - a.u, b.v - a.v, c.u - a.u, c.v - a.v
-        u, v = a.u + du1 * second + du2 * third, a.v + dv1 * second + dv2 * third
-        slope_u, slope_v = (
-            plane.slope1 * du1 + plane.slope2 * du2,
-            plane.slope1 * dv1 + plane.slope2 * dv2,
-        )
-        diameters = _cone_section(facing, rays.direction, width)
-        axes = [dot(axis, slope).detach() for axis in diameters for slope in (slope_u, slope_v)]
-        footprint = Footprint(u, v, *axes)
-    if geometry.normal_mapped:
-        along_u = (plane.edge1 * dv2 - plane.edge2 * dv1) * sign(du1 * dv2 - du2 * dv1)
-        tangent = normalize(along_u - authored * dot(authored, along_u)) * side
-        bitangent = cross(authored, tangent)
-        bitangent = bitangent * (
-            -side * sign(dot(bitangent, slope_v))
-        )  # green is up, and v is down
+    slopes, placements = _uv_slopes(plane, corners), geometry.needs.placements
+    diameters = _cone_section(facing, rays.direction, width) if slopes else ()
+    footprints = [
+        Footprint(*uv, *[dot(axis, slope).detach() for axis in diameters for slope in pair])
+        for uv, pair in zip(interpolated(corners, "uvs", second, third), slopes)
+    ]
+    frame = uv_slopes = None
+    if "frame" in placements:
+        placed = Placement(placements["frame"], material).change(slopes)
+        given = interpolated(corners, "tangent", second, third)
+        tangent, bitangent = _tangent_frame(plane, authored, placed, given)
+        frame = tangent * side, bitangent * side
+    if "bump" in placements:
+        slope_u, slope_v = Placement(placements["bump"], material).change(slopes)
+        uv_slopes = slope_u * side, slope_v * side
 
     return Surface(
         triangle=triangle,
@@ -164,10 +143,37 @@ def surface_at(triangle: Tensor, geometry: Geometry, rays: Rays, cone: Cone) -> 
         margin=plane.margin(),
         width=width,
         curvature=curvature.detach(),
-        footprint=footprint,
-        tangent=tangent,
-        bitangent=bitangent,
+        footprints=footprints,
+        color=interpolated(corners, "color", second, third),
+        frame=frame,
+        uv_slopes=uv_slopes,
+        key=rays.key,
     )
+
+
+def _uv_slopes(plane: Triangle, corners: list[Corner]) -> list[tuple[Vec3, Vec3]]:
+    """The gradients in space of each set's u and v."""
+
+    def slope(a: Tensor, b: Tensor, c: Tensor) -> Vec3:
+        return plane.slope1 * (b - a) + plane.slope2 * (c - a)
+
+    sets = zip(*(corner.uvs for corner in corners))
+    return [(slope(a[0], b[0], c[0]), slope(a[1], b[1], c[1])) for a, b, c in sets]
+
+
+def _tangent_frame(
+    plane: Triangle, normal: Vec3, slopes: tuple[Vec3, Vec3], given: tuple[Vec3, Tensor] | None
+) -> tuple[Vec3, Vec3]:
+    """The vertices' own frame where they have one, else towards +u and the image's top."""
+    along = cross(slopes[1], plane.normal)
+    along = normalize(along) * sign(dot(along, slopes[0]))
+    if given is not None:
+        has_own = dot(given[0], given[0]) > 1e-12
+        along = select(has_own, given[0], along)
+    tangent = normalize(along - normal * dot(normal, along))
+    bitangent = cross(normal, tangent)
+    up = -sign(dot(bitangent, slopes[1]))  # v runs down the image
+    return tangent, bitangent * (up if given is None else sign(given[1]).where(has_own, up))
 
 
 def _cone_section(normal: Vec3, direction: Vec3, width: Tensor) -> tuple[Vec3, Vec3]:

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from stillray.render import Camera, Material, Scene, SunLight
-from stillray.render.shading.bsdf import bsdf_at
+from stillray.render.shading.bsdf.stack import bsdf_at
 from stillray.render.vector import Vec3
 from support import (
     assert_counts,

@@ -8,10 +8,12 @@ from torch.nn.functional import normalize
 
 from stillray import ArgumentError
 from stillray.render import Camera, Material, PathTracer, Scene, SunLight
+from stillray.render.records import map_tensors
 from stillray.render.scene.textures import Encoded
+from stillray.render.shading.atlas import NEAREST
+from stillray.render.shading.mip_chains import color_chain, halve
 from stillray.render.shading.mipmaps import (
     Footprint,
-    halve,
     pack_mipmaps,
     read_filtered,
     read_filtered_cuda,
@@ -30,7 +32,7 @@ def painted():
 def level_read(scene, camera, **tracer):
     """The mip level, found by giving each level of the cached atlas its own value."""
     render(scene, camera, size=1)
-    atlas = scene._cache._entries["mipmaps"][2]
+    atlas = scene._cache._entries["mipmaps in floats"][2]
     for level, start in enumerate(atlas.images[:, 0].unique().tolist()):
         atlas.texels[start:] = 0.1 + level / 16
     albedo = render(scene, camera, size=33, tracer=tracer, **CENTERS).albedo
@@ -132,9 +134,10 @@ def test_the_cuda_filter_is_its_twin(in_bytes):
     footprint = Footprint(
         *(numbers[:2] * 6 - 3), *((numbers[2:6] - 0.5) ** 3 * 8 * numbers[6] ** 3)
     )
-    texture, most_taps = (numbers[7] * 4).int() - 1, (numbers[8] * 16).int() + 1
+    texture, most_taps = (numbers[7] * 6).int() - 1, (numbers[8] * 16).int() + 1
+    chains = [color_chain(map_tensors(torch.Tensor.cuda, one)) for one in textures]
     arguments = (
-        pack_mipmaps(textures, texture.device),
+        pack_mipmaps(chains, [(0, 0), (1, 0), (2, 0), (0, 1 | 2 << 2), (1, 2 | 1 << 2 | NEAREST)]),
         texture,
         footprint,
         numbers.new_tensor(1.3),

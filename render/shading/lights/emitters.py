@@ -15,10 +15,11 @@ from stillray.render.records import wants_gradient
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.sampling.warps import uniform_triangle
 from stillray.render.scene.scene import Scene
+from stillray.render.shading.geometry import Geometry, interpolated
 from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, with_floor
 from stillray.render.shading.material_table import MaterialTable
-from stillray.render.shading.mipmaps import LEVELS, read_full_size
-from stillray.render.shading.surface import Geometry, Surface
+from stillray.render.shading.placement import Uv
+from stillray.render.shading.surface import Surface
 from stillray.render.shading.triangles import ROUNDING
 from stillray.render.vector import Vec3, dot, length, pad_rows, select
 
@@ -47,15 +48,20 @@ class Emitters:
         scene: Scene, geometry: Geometry, materials: MaterialTable, cutouts: Cutouts | None
     ) -> Emitters | None:
         glow = materials.emission.detach()[:, :3].mean(dim=1)
-        may_glow = wants_gradient(scene.materials.emission)
-        triangles = ((glow[scene.material_ids] > 0) | may_glow).nonzero()[:, 0].int()
+        # What wants a gradient may come to glow; an unlit material's base colour is its emission.
+        may_glow = (materials.emission[:, 4] > 0) & wants_gradient(scene.materials.base_color)
+        may_glow |= wants_gradient(scene.materials.emission)
+        triangles = ((glow > 0) | may_glow)[scene.material_ids].nonzero()[:, 0].int()
         if len(triangles) == 0:
             return None
         with torch.no_grad():
             plane, _, material = geometry.fetch(triangles)
             power = math.pi * plane.area * glow[material] * (1 + materials.emission[material, 3])
-            power *= _mean_texel(materials, material)
-        if may_glow:
+            power *= materials.textures.mean("emission", material).clamp(min=1e-3)  # never 0
+        if (
+            wants_gradient([scene.materials.emission, scene.materials.base_color])
+            and may_glow.any()
+        ):
             power = with_floor(power, plane.area, 0.2)
         choice = Distribution.of(power)
         chance = choice.chance(torch.arange(len(triangles), device=scene.device))
@@ -70,54 +76,37 @@ class Emitters:
     def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
         item = self.choice.draw(u)
         triangle = self.triangles.index_select(0, item)
-        plane, (a, b, c), material = self.geometry.fetch(triangle)
+        plane, corners, material = self.geometry.fetch(triangle)
         second, third = uniform_triangle(self.choice.rest(u, item, pick), v)
         offset = plane.point(second, third) - surface.position
         distance = length(offset).maximum(surface.margin + 1e-12)
         direction = offset / distance
         facing = dot(plane.normal, direction)
         cosine = facing.abs()
-        at = (
-            a.u + (b.u - a.u) * second + (c.u - a.u) * third,
-            a.v + (b.v - a.v) * second + (c.v - a.v) * third,
-        )
-        radiance = self._radiance(material, facing < 0, at)
+        uvs, color = (interpolated(corners, name, second, third) for name in ("uvs", "color"))
+        radiance = self._radiance(material, facing < 0, uvs, color)
         solid_angle = cosine * plane.area / (self.choice.chance(item) * distance * distance)
         # The shadow ray starts a margin off this surface and must end a margin off that one.
         short = (surface.margin + plane.margin() + ROUNDING * distance) / cosine.clamp(min=1e-6)
         lit = (cosine > 1e-6) & self._shines(material, facing < 0)
         if self.cutouts is not None:
-            lit = lit & ~self.cutouts.is_hole(triangle, second, third)
+            opacity = self.cutouts.opacity(triangle, second, third)
+            radiance, lit = radiance * opacity, lit & (opacity > 0)
         density = (1 / solid_angle.detach().clamp(min=1 / SHARP)).where(lit, 0.0)
         return LightSample(direction, (distance - short).detach(), radiance * solid_angle, density)
 
     def arriving(self, rays: Rays, surface: Surface, pick: Tensor) -> Arrival:
-        at = (surface.footprint.u, surface.footprint.v) if surface.footprint is not None else None
-        radiance = self._radiance(surface.material, surface.front, at)
+        uvs = [(footprint.u, footprint.v) for footprint in surface.footprints]
+        radiance = self._radiance(surface.material, surface.front, uvs, surface.color)
         cosine = dot(surface.geometric_normal, rays.direction).abs().clamp(min=1e-6)
         on_area = self.area_density.index_select(0, surface.triangle.clamp(min=0))
         density = (on_area * surface.distance * surface.distance / cosine).detach().clamp(max=SHARP)
         return Arrival(select(surface.triangle >= 0, radiance, 0.0), density)
 
-    def _radiance(self, material: Tensor, front: Tensor, at: tuple[Tensor, Tensor] | None) -> Vec3:
+    def _radiance(self, material: Tensor, front: Tensor, uvs: list[Uv], color: Vec3 | None) -> Vec3:
         """Textures are read at full size, so that both ways of finding a light agree on it."""
-        materials = self.materials
-        radiance = materials.glow(material, front)
-        if "emission" in materials.textures and materials.atlas is not None and at is not None:
-            texture = materials.textures["emission"].index_select(0, material)
-            radiance = radiance * read_full_size(materials.atlas, texture, *at)
-        return radiance
+        texel = self.materials.textures.full_size("emission", material, uvs)
+        return self.materials.glow(material, front, color) * texel
 
     def _shines(self, material: Tensor, front: Tensor) -> Tensor:
         return front | (self.materials.emission[:, 3].index_select(0, material) > 0)
-
-
-def _mean_texel(materials: MaterialTable, material: Tensor) -> Tensor | float:
-    """The mean of each material's emission texture, kept above 0 since a texel may be brighter."""
-    if "emission" not in materials.textures or materials.atlas is None:
-        return 1.0
-    texture, middle = materials.textures["emission"][material], torch.zeros_like(material).float()
-    mean = Vec3(
-        *materials.atlas.bilinear(texture.clamp(min=0) * LEVELS + LEVELS - 1, middle, middle)
-    )
-    return mean.mean().clamp(min=1e-3).where(texture >= 0, 1.0)

@@ -10,12 +10,13 @@ from torch import Tensor
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Rays
 from stillray.render.scene.scene import Scene
+from stillray.render.shading.geometry import Geometry
 from stillray.render.shading.lights.emitters import Emitters
 from stillray.render.shading.lights.environment import Environment
 from stillray.render.shading.lights.punctual import Punctual
 from stillray.render.shading.lights.source import SHARP, LightSample, Source
 from stillray.render.shading.material_table import MaterialTable
-from stillray.render.shading.surface import Geometry, Surface
+from stillray.render.shading.surface import Surface
 from stillray.render.vector import TINY, Vec3, select
 
 STRATEGIES = ("mis", "light", "bsdf")

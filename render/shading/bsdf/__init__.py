@@ -1,0 +1,1 @@
+"""The one BSDF. `stack.bsdf_at` makes it; `mixture.Bsdf` evaluates and samples it."""
