@@ -58,8 +58,7 @@ class Camera:
             pixel_aspect=as_batch("pixel_aspect", pixel_aspect, ()),
             ortho_height=as_batch("ortho_height", ortho_height, ()),
         )
-        if not torch.allclose(to_world[:, 3], to_world.new_tensor([0, 0, 0, 1]), atol=1e-4):
-            raise ArgumentError("to_world's last row must be (0, 0, 0, 1); is it transposed?")
+        check_affine(to_world)
         axes = normalize(to_world[:, :3, :3], dim=1, eps=1e-30)
         if not torch.allclose(times(axes.mT[:, None], axes.mT), torch.eye(3).to(axes), atol=1e-2):
             raise ArgumentError("to_world must have three axes at right angles")
@@ -195,6 +194,12 @@ def checked(camera: Camera, name: str = "camera") -> Camera:
     if (camera.ortho_height < 0).any():
         raise ArgumentError(f"ortho_height must be 0 or more, not {camera.ortho_height.tolist()}")
     return camera
+
+
+def check_affine(to_world: Tensor) -> None:
+    """Require matrices `[..., 4, 4]` that act on columns and have no perspective."""
+    if not torch.allclose(to_world[..., 3, :], to_world.new_tensor([0, 0, 0, 1]), atol=1e-4):
+        raise ArgumentError("to_world's last row must be (0, 0, 0, 1); is it transposed?")
 
 
 def crop_camera(camera: Camera, window: tuple[int, int, int, int], size: tuple[int, int]) -> Camera:

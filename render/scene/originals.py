@@ -18,9 +18,15 @@ class Originals:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Originals, ()
 
+    def __add__(self, other: "Originals") -> "Originals":
+        both = Originals()
+        both._pairs = self._pairs + other._pairs
+        return both
+
     def warn_if_changed(self) -> None:
         if not all(torch.equal(leaf, as_built) for leaf, as_built in self._pairs):
             warn(
-                "a tensor given to Scene.build has changed, but the scene holds its old value: "
-                "build the scene each step, or optimise its own tensors, such as scene.vertices"
+                "a tensor given to Scene.build or Scene.merged has changed, but the scene holds "
+                "its old value: build the scene each step, or optimise its own tensors, such as "
+                "scene.vertices"
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, compress
 from typing import Any
 
@@ -13,13 +13,21 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_device, as_list, as_number, check_finite, check_shape
+from stillray.render.checks import (
+    as_device,
+    as_floats,
+    as_list,
+    as_number,
+    check_finite,
+    check_shape,
+)
 from stillray.render.precision import in_float32
 from stillray.render.records import map_tensors
-from stillray.render.scene.animation import Animation, Deformer
+from stillray.render.scene.animation import Animation
 from stillray.render.scene.binding import Binding, Carried
 from stillray.render.scene.cache import Cache
-from stillray.render.scene.camera import Camera, frame_points
+from stillray.render.scene.camera import Camera, check_affine, frame_points
+from stillray.render.scene.deformer import Deformer
 from stillray.render.scene.edits import carry_edits
 from stillray.render.scene.lights import (
     Light,
@@ -31,6 +39,7 @@ from stillray.render.scene.lights import (
     start_lights,
 )
 from stillray.render.scene.materials import Materials, check_materials, stack_materials
+from stillray.render.scene.merging import joint_fields, placed
 from stillray.render.scene.mesh import (
     OPTIONAL_ATTRIBUTES,
     Mesh,
@@ -181,6 +190,29 @@ class Scene:
                     setattr(scene, key, carry_edits(current, after.rows, before.posed[key], posed))
         return scene
 
+    @in_float32()
+    def merged(self, other: Scene, to_world: Any = None) -> Scene:
+        """A new scene of this one and another, which an affine `[4, 4]` matrix may place in it.
+
+        The other's meshes, materials, lights and cameras follow this one's, and move as they did.
+        Its textures take a suffix such as ".2" where names clash. The sky, exposure, time and
+        device are this one's. Gradients flow back to both scenes and to the matrix.
+        """
+        check_scene(self)
+        check_scene(other)
+        copied = [(s.vertices, s.normals, s.uvs, s.materials, s.lights) for s in (self, other)]
+        originals = self._originals + other._originals + Originals([copied, to_world])
+        if to_world is not None:
+            to_world = as_floats("to_world", to_world, (4, 4)).to(self.device, copy=True)
+            check_affine(to_world)
+            if torch.linalg.det(to_world.double()) == 0:
+                raise ArgumentError("to_world must not flatten the scene, but it is singular")
+        other = other if other.device == self.device else other.to(self.device)
+        duration = max(self.duration, other.duration)
+        first, second = placed(self, None, duration), placed(other, to_world, duration)
+        fields = joint_fields(first, second)
+        return replace(first, **fields, _cache=Cache(), _originals=originals).at(self.time)
+
     def to(self, device: str | torch.device) -> Scene:
         """The same scene on a device. Gradients flow back."""
         target = as_device(device)
@@ -230,6 +262,18 @@ def check_scene(scene: Scene) -> None:
     if not all(isinstance(camera, Camera) for camera in scene.cameras):
         raise ArgumentError("cameras must each be a Camera, or a function of time that gives one")
     scene._originals.warn_if_changed()
+
+
+def check_previous(previous: Scene, scene: Scene) -> None:
+    """Require the last frame's places of a checked scene's vertices. Nothing else of it counts."""
+    if not isinstance(previous, Scene):
+        raise ArgumentError(f"previous_scene must be a Scene, not {type(previous).__name__}")
+    check_shape("previous_scene.vertices", previous.vertices, ("V", 3))
+    alike = previous.device == scene.device and previous.vertices.shape == scene.vertices.shape
+    if not (alike and (previous.faces is scene.faces or torch.equal(previous.faces, scene.faces))):
+        raise ArgumentError("previous_scene must have the device, vertex count and faces of scene")
+    if previous.vertices is not scene.vertices:
+        check_finite("previous_scene.vertices", previous.vertices)
 
 
 def _check_moving_rows(scene: Scene) -> None:

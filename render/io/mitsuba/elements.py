@@ -72,8 +72,12 @@ def read_elements(path: Path, budget: Budget, prefix: str = "") -> Element:
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: open_elements.pop()
     parser.StartDoctypeDeclHandler = refuse_definitions
+    content = path.read_bytes()
+    if content.lstrip().startswith(b"<?xml"):  # Mitsuba allows blank lines before it, unlike XML
+        blank, _, rest = content.partition(b"<?xml")
+        content = b"<?xml" + blank + rest
     try:
-        parser.Parse(path.read_bytes(), True)
+        parser.Parse(content, True)
     except FileError:
         raise
     except (expat.ExpatError, LookupError, ValueError) as error:  # the last two, for encodings

@@ -1,0 +1,161 @@
+"""Putting one scene into another."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+from typing import TYPE_CHECKING, Any, Generic
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from stillray.render.checks import as_tensor
+from stillray.render.records import map_tensors
+from stillray.render.scene.binding import Item
+from stillray.render.scene.camera import Camera
+from stillray.render.scene.lights import Lights
+from stillray.render.scene.materials import Materials
+from stillray.render.scene.mesh import OPTIONAL_ATTRIBUTES, handedness, transform
+from stillray.render.scene.textures import Textures
+from stillray.render.vector import times
+
+if TYPE_CHECKING:
+    from stillray.render.scene.scene import Scene
+
+
+class Placed(Generic[Item]):
+    """A camera's or a light's function of time, held after `end` seconds and moved by a matrix."""
+
+    def __init__(self, path: Callable[[float], Item], to_world: Tensor | None, end: float) -> None:
+        self._path, self._end = path, end
+        self._to_world = None if to_world is None else to_world.cpu()
+
+    def __call__(self, seconds: float) -> Item:
+        item = self._path(min(seconds, self._end))
+        if self._to_world is None:
+            return item
+        if isinstance(item, Camera):
+            return _place_camera(item, self._to_world)
+        return replace(item, **_place_light(vars(item), self._to_world))
+
+
+def placed(scene: Scene, to_world: Tensor | None, duration: float) -> Scene:
+    """The scene moved by an affine `[4, 4]`, if any, and resting from its own end to `duration`."""
+    if to_world is None and duration == scene.duration:
+        return scene
+    end, lights, animation = scene.duration, scene.lights, scene._animation
+    lights = replace(lights, _paths={k: Placed(p, to_world, end) for k, p in lights._paths.items()})
+    changes: dict[str, Any] = {
+        "_duration": duration,
+        "_animation": animation and animation.placed(to_world, end),
+        "_camera_paths": {k: Placed(p, to_world, end) for k, p in scene._camera_paths.items()},
+    }
+    if to_world is not None:
+        changes |= transform(to_world[:3], scene.vertices, scene.normals, scene.tangents)
+        changes["faces"] = scene.faces.flip(1) if handedness(to_world[:3]) < 0 else scene.faces
+        changes["cameras"] = [_place_camera(camera, to_world) for camera in scene.cameras]
+        posed = lights._posed | _place_light(lights._posed, to_world)
+        lights = replace(lights, **_place_light(vars(lights), to_world), _posed=posed)
+    return replace(scene, lights=lights, **changes)
+
+
+def joint_fields(first: Scene, second: Scene) -> dict[str, Any]:
+    """The fields of a scene that holds both, with the second's rows after the first's."""
+    textures, names = _join_textures(first.textures, second.textures)
+    fields: dict[str, Any] = {
+        key: _join_attribute([first, second], key)
+        for key in ("vertices", "normals", "uvs", *OPTIONAL_ATTRIBUTES)
+    }
+    counted = {"faces": "vertices", "material_ids": "materials", "object_ids": "object_names"}
+    for key, items in counted.items():
+        shifted = getattr(second, key) + len(getattr(first, items))
+        fields[key] = torch.cat([getattr(first, key), shifted])
+    animation = first._animation
+    if second._animation is not None:
+        later = second._animation.shifted(len(first.vertices))
+        animation = later if animation is None else animation.joined(later)
+    return fields | {
+        "object_names": first.object_names + second.object_names,
+        "materials": _join_materials(first.materials, second.materials, names),
+        "textures": textures,
+        "lights": _join_lights(first.lights, second.lights),
+        "cameras": [*first.cameras, *second.cameras],
+        "_animation": animation,
+        "_camera_paths": first._camera_paths | _shifted(second._camera_paths, len(first.cameras)),
+    }
+
+
+def _place_camera(camera: Camera, to_world: Tensor) -> Camera:
+    """The same view of the moved scene, as far as a rigid camera can give it."""
+    to_world = to_world.to(camera.to_world)
+    _, up, back, eye = times(to_world[:3, :3], camera.to_world[:, :3].mT).unbind(1)
+    turn = Camera.look_at((0, 0, 0), -back, up).to_world
+    pose = turn + pad((eye + to_world[:3, 3])[..., None], (3, 0, 0, 1))
+    return replace(camera, to_world=pose, ortho_height=camera.ortho_height * up.norm(dim=1))
+
+
+def _place_light(fields: dict[str, Any], to_world: Tensor) -> dict[str, Any]:
+    """Any position and direction among the fields of one light or of many, moved."""
+    moved = {}
+    for key, last in (("position", 1), ("direction", 0)):
+        if key in fields:
+            vectors = as_tensor(key, fields[key], torch.float32)
+            matrix = to_world.to(vectors)
+            moved[key] = times(matrix[:3, :3], vectors) + matrix[:3, 3] * last
+    return moved
+
+
+def _join_attribute(scenes: list[Scene], key: str) -> Tensor | None:
+    if all(getattr(scene, key) is None for scene in scenes):
+        return None
+    parts = []
+    for scene in scenes:
+        if (part := getattr(scene, key)) is None:
+            part = scene.vertices.new_tensor(OPTIONAL_ATTRIBUTES[key]).repeat(
+                len(scene.vertices), 1
+            )
+            if scene._animation is not None and key in scene._animation.posed:
+                part[scene._animation.rows] = scene._animation.posed[key]  # so it is no edit
+        parts.append(part)
+    return torch.cat(parts)
+
+
+def _join_textures(first: Textures, second: Textures) -> tuple[Textures, dict[str, str]]:
+    """All the textures, one copy of each, and the names that the second's now have."""
+    textures, names = Textures(first), {}
+    for name in second:
+        texture = second.stored(name)
+        choices = (f"{name}.{n}" if n > 1 else name for n in count(1))
+        names[name] = next(c for c in choices if c not in textures or textures.stored(c) is texture)
+        textures[names[name]] = texture
+    return textures, names
+
+
+def _join_materials(first: Materials, second: Materials, names: dict[str, str]) -> Materials:
+    renamed = [{slot: names[name] for slot, name in slots.items()} for slots in second.textures]
+    columns: dict[str, Any] = {}
+    for key, more in (vars(second) | {"textures": renamed}).items():
+        own = getattr(first, key)
+        if isinstance(own, Tensor):
+            columns[key] = torch.cat([own, more.to(own.device)])
+        else:
+            columns[key] = [copy.copy(item) for item in [*own, *more]]
+    return Materials(**columns)
+
+
+def _join_lights(first: Lights, second: Lights) -> Lights:
+    paths = first._paths | _shifted(second._paths, len(first))
+    poses = [lights._posed for lights in (first, second) if lights._paths] or [{}]
+    columns = [replace(lights, _paths={}, _posed={}) for lights in (first, second)]
+    return replace(_end_to_end(columns), _paths=paths, _posed=_end_to_end(poses))
+
+
+def _end_to_end(records: list[Any]) -> Any:
+    return map_tensors(lambda *parts: torch.cat(parts), *records)
+
+
+def _shifted(paths: dict[int, Any], rows: int) -> dict[int, Any]:
+    return {row + rows: path for row, path in paths.items()}
