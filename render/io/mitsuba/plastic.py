@@ -10,7 +10,7 @@ import math
 import torch
 from torch import Tensor
 
-from stillray.render.shading.microfacet import fresnel
+from stillray.render.shading.bsdf.fresnel import dielectric
 
 _VIEWS, _SLOPES, _AZIMUTHS = 48, 32, 12
 
@@ -36,7 +36,7 @@ def _diffuse_shares(ratio: float, alpha: float) -> tuple[float, float]:
     facing = ((1 - cosine**2).sqrt() * sideways + cosine * tilt.cos()).clamp(min=1e-9)
     seen = facing / tilt.cos()
     seen = seen / seen.sum(dim=(1, 2), keepdim=True) / _VIEWS
-    reflectance, refracted = fresnel(facing, torch.tensor(ratio))
+    reflectance, refracted = dielectric(facing, torch.tensor(ratio))
     upward = 2 * facing * tilt.cos() - cosine
     downward = cosine / ratio + (refracted - facing / ratio) * tilt.cos()
     return (
