@@ -5,9 +5,10 @@ import math
 import torch
 from scipy import stats
 
-from stillray.render import Camera, Material, Mesh, PathTracer
+from stillray.render import Camera, Material, Mesh, PathTracer, Scene
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import FAR, Rays
+from stillray.render.shading.bsdf.stack import bsdf_at
 from stillray.render.shading.surface import Cone
 from stillray.render.vector import Vec3
 
@@ -152,8 +153,10 @@ def uniforms(rows, count, seed=0):
     return torch.rand(rows, count, generator=torch.Generator().manual_seed(seed))
 
 
-def prepared(scene):
-    return World.of(scene, None, backend="auto", strategy="mis", anisotropy=1, footprint_scale=0)
+def prepared(scene, **more):
+    return World.of(
+        scene, None, backend="auto", strategy="mis", anisotropy=1, footprint_scale=0, **more
+    )
 
 
 def shoot(world, origin, directions):
@@ -162,3 +165,16 @@ def shoot(world, origin, directions):
     zero = torch.zeros(len(directions))
     rays = Rays(Vec3.of(origins), Vec3.of(directions), zero + FAR)
     return rays, world.find_surface(rays, Cone(zero, zero))
+
+
+def towards(degrees):
+    """The unit vector so far from +Z towards +X."""
+    return torch.tensor([math.sin(math.radians(degrees)), 0, math.cos(math.radians(degrees))])
+
+
+def bsdf(degrees, compensated=True, **material):
+    """One BSDF, of a surface that faces +Z; it broadcasts against any number of directions."""
+    scene, view = Scene.build([wall(0, Material(**material))]), towards(degrees)
+    world = prepared(scene, energy_compensation=compensated)
+    rays, surface = shoot(world, view, -view[None])
+    return bsdf_at(world.materials, surface, {}, -rays.direction)

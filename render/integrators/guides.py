@@ -1,7 +1,7 @@
 """What the camera sees: the first surface that is no perfect mirror or clear glass.
 
-Only blended surfaces leave this walk to chance. At glass it always follows the refracted ray, so the guides and
-the emission behind a window are free of noise, whichever way a light path goes there.
+Only blended surfaces leave this walk to chance. At glass it always follows the refracted ray, so
+the guides and the emission behind a window are free of noise, whichever way a light path goes.
 """
 
 from dataclasses import dataclass, replace

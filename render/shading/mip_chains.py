@@ -4,8 +4,8 @@
 - A normal map's level holds its mean x and y, as the map codes them, and their spread.
 - A bump map's holds the height's mean slopes along u and v, and their spread.
 
-A spread is the root of the two variances' sum over the texels that were averaged. A chain is 8-bit if
-its texture is, but for a bump map's. The levels that a file stores take the place of averaged ones.
+A spread is the root of the two variances' sum over the texels that were averaged. A chain is 8-bit
+if its texture is, but for a bump map's. Levels that a file stores take the place of averaged ones.
 """
 
 import torch
@@ -95,7 +95,7 @@ def _averages(image: Tensor) -> list[Tensor]:
 
 
 def _covered_averages(color: Tensor, coverage: Tensor) -> list[Tensor]:
-    """Levels from 1 on. A texel that is all hole takes the next level's colour, as filters read it."""
+    """Levels from 1 on. Filters read holes too, so these take the next level's colour."""
     weights = coverage + 1e-8  # a texture may be all hole
     *sums, last = _averages(torch.cat([color * weights, weights]))
     levels = [last[:3] / last[3:]]

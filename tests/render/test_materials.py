@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from stillray.render import Camera, Material, Scene, SunLight
-from stillray.render.shading.bsdf.stack import bsdf_at
 from stillray.render.vector import Vec3
 from support import (
     assert_counts,
@@ -14,13 +13,13 @@ from support import (
     assert_mean,
     ball,
     box,
+    bsdf,
     front_camera,
     lambert,
     lamp,
-    prepared,
     render,
     repeats,
-    shoot,
+    towards,
     uniforms,
     wall,
     white_sky,
@@ -46,18 +45,17 @@ MATERIALS = {
         "roughness": 0.5,
         "specular": 0.7,
     },
+    "frosted sheet": {"transmission": 1.0, "thin": True, "roughness": 0.6},
+    "brushed metal": {"metallic": 1.0, "roughness": 0.35, "anisotropy": 0.7},
+    "brushed plastic": {"roughness": 0.4, "anisotropy": 0.5, "anisotropy_angle": 60.0},
+    "varnish": {"clearcoat": 1.0, "roughness": 0.6},
+    "satin varnish": {"clearcoat": 0.7, "clearcoat_roughness": 0.4, "metallic": 0.5},
+    "velvet": {"sheen_color": WHITE, "sheen_roughness": 0.4, "specular": 0.0},
+    "every layer": {
+        **{"clearcoat": 0.5, "clearcoat_roughness": 0.5, "sheen_color": (0.6,) * 3},
+        **{"metallic": 0.3, "transmission": 0.5, "thin": True, "roughness": 0.6, "anisotropy": 0.4},
+    },
 }
-
-
-def towards(degrees):
-    return torch.tensor([math.sin(math.radians(degrees)), 0, math.cos(math.radians(degrees))])
-
-
-def bsdf(degrees, **material):
-    """One BSDF, of a surface that faces +Z; it broadcasts against any number of directions."""
-    world, view = prepared(Scene.build([wall(0, Material(**material))])), towards(degrees)
-    rays, surface = shoot(world, view, -view[None])
-    return bsdf_at(world.materials, surface, {}, -rays.direction)
 
 
 @pytest.mark.parametrize("degrees", [5, 50, 80])

@@ -78,7 +78,7 @@ def albedo_table(lobe: str, device: torch.device) -> Table:
 
 
 def _unmasked(facets: Facets, view: Vec3, half: Vec3, light: Vec3, side: int) -> Tensor:
-    """The share of the light that leaves a visible facet, for `side` of the surface, and is free."""
+    """Of the light that leaves a visible facet, the share that gets out on `side`."""
     value, density = facets.scattering(view, half, light)
     return (value / density.clamp(min=1e-30)).where(light.z * side > 0, 0.0)
 

@@ -1,9 +1,9 @@
 """glTF's material model as layers that conserve energy.
 
-From the top: clearcoat, sheen, and a mixture of metal, glass and opaque dielectric. Light that would
-bounce again among the facets is returned by scaling their lobe (Turquin 2019), and each layer gets
-what those above it leave. Both depend on the view alone, so a white surface returns exactly what it
-receives, at the price of exact reciprocity.
+From the top: clearcoat, sheen, and a mixture of metal, glass and opaque dielectric. Light that
+would bounce again among the facets is returned by scaling their lobe (Turquin 2019), and each layer
+gets what those above it leave. Both depend on the view alone, so a white surface returns exactly
+what it receives, at the price of exact reciprocity.
 """
 
 import torch
