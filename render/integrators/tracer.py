@@ -23,7 +23,7 @@ from stillray.render.precision import in_float32
 from stillray.render.rays.groups import BACKENDS
 from stillray.render.sampling.sequences import SAMPLERS, seed_key
 from stillray.render.scene.camera import Camera, checked, crop_camera
-from stillray.render.scene.scene import Scene, check_scene
+from stillray.render.scene.scene import Scene, check_previous, check_scene
 from stillray.render.shading.lights.light_set import STRATEGIES
 
 MOST_SPP = 1 << 24
@@ -112,8 +112,8 @@ class PathTracer:
         """
         self.__post_init__()
         check_scene(scene)
-        if previous_scene is not None and previous_scene is not scene:
-            check_scene(previous_scene)
+        if previous_scene is not None:
+            check_previous(previous_scene, scene)
         camera = _views("camera", camera, None, scene.device)
         if previous_camera is None:
             previous_camera = camera

@@ -8,7 +8,6 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from stillray.errors import ArgumentError
 from stillray.render.checks import check_finite
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import resolve_backend, scene_accelerator
@@ -109,7 +108,4 @@ class World:
 def _previous_geometry(scene: Scene, geometry: Geometry, previous: Scene | None) -> Geometry | None:
     if previous is None or previous.vertices is scene.vertices:
         return None
-    alike = previous.device == scene.device and previous.vertices.shape == scene.vertices.shape
-    if not (alike and torch.equal(previous.faces, scene.faces)):
-        raise ArgumentError("previous_scene must have the device, vertex count and faces of scene")
     return geometry.moved_to(previous.vertices)
