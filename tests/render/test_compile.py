@@ -9,7 +9,7 @@ import torch
 from torch._dynamo.utils import counters
 
 from stillray import StillrayWarning
-from stillray.render import Camera, Material, PathTracer, PointLight, Scene, stage
+from stillray.render import Camera, Material, PathTracer, PointLight, Scene, TextureMapping, stage
 from stillray.render.integrators import compile_policy
 from support import ball, box, ceiling_lamp, floor, front_camera, lambert, uniforms, wall
 
@@ -47,8 +47,21 @@ def plain(size, device="cpu"):
 
 def everything(size, device="cpu"):
     slots = dict.fromkeys(["base_color", "normal", "roughness", "emission", "alpha"], "paint")
-    glass = box(Material(transmission=1.0, roughness=0.0), (0.5, 0.5, 0.1 * size))
-    meshes = [wall(-1, Material(textures=slots), 2), *glass, floor(-1), *[ceiling_lamp()] * size]
+    layered = Material(
+        **dict.fromkeys(["clearcoat", "anisotropy", "metallic", "alpha"], 0.6),
+        **dict.fromkeys(["sheen_color", "specular_color", "metal_k"], (0.3, 0.5, 0.7)),
+        blend=True,
+        textures={"bump": "paint", "anisotropy": "paint"},
+        mappings={"bump": TextureMapping(uv_set=1, wrap="mirror", nearest=True)},
+    )
+    numbers = uniforms(4, 4)
+    ground = floor(-1, layered, second_uvs=numbers[:, :2], colors=numbers, tangents=numbers)
+    glass = box(
+        Material(transmission=1.0, roughness=0.0, absorption=(1, 2, 3)), (0.5, 0.5, 0.1 * size)
+    )
+    frosted = wall(1, Material(transmission=1.0, roughness=0.3), 0.2)
+    painted = wall(-1, Material(textures=slots), 2)
+    meshes = [painted, *glass, frosted, ground, *[ceiling_lamp()] * size]
     paint = uniforms(4, 6 * size**2).view(4, 2 * size, 3 * size)
     lights = [PointLight(position=(k, 1, 2), radius=0.1) for k in range(size)]
     return Scene.build(

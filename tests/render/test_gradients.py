@@ -101,6 +101,65 @@ def test_direct_light_has_the_gradient_of_finite_differences(name, device):
     torch.testing.assert_close(replayed, differences, rtol=0.01, atol=0)
 
 
+LAYERS = {
+    "clearcoat": 0.5,
+    "clearcoat_roughness": 0.5,
+    "sheen_color": (0.3, 0.2, 0.1),
+    "sheen_roughness": 0.55,
+    "anisotropy": 0.47,
+    "anisotropy_angle": 20.0,
+    "specular_color": (0.9, 0.5, 0.7),
+    "metal_eta": (0.4, 0.9, 1.3),
+    "metal_k": (3.0, 2.0, 1.5),
+    "transmission": 0.3,
+    "bump_scale": 0.2,
+    "normal_scale": 0.8,
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_every_layer_has_the_gradient_of_finite_differences(name):
+    scene = studio(**LAYERS)
+    scene.environment, scene.materials.textures[0]["bump"] = None, "paint"
+    step = {"anisotropy_angle": 1.0, "specular_color": 0.1, "metal_k": 0.05}.get(name, 0.005)
+    options = {"views": 1, "spp": 16, "tracer": {"strategy": "light"}}
+    replayed, differences = derivatives(scene, getattr(scene.materials, name)[0], step, **options)
+    assert differences != 0
+    torch.testing.assert_close(replayed, differences, rtol=0.01, atol=0)
+
+
+@pytest.mark.parametrize("name", ["clearcoat", "sheen_color", "absorption"])
+def test_a_layer_that_is_off_has_its_one_sided_gradient(name):
+    glass = Material(transmission=1.0, roughness=0.5, clearcoat_roughness=0.4)
+    scene = Scene.build(box(glass, (0.5, 0.3, 0.5)), environment=white_sky(), cameras=[CAMERA])
+    options = {"central": False, "bounces": 3, "spp": 256}
+    replayed, differences = derivatives(scene, getattr(scene.materials, name)[0], 0.05, **options)
+    # A one-sided difference's own error is of the order of the step.
+    assert_mean(replayed, differences, slack=0.05, resolves=0.4)
+
+
+def test_gradients_are_finite_at_the_ends_of_every_range():
+    ends = {**dict.fromkeys(LAYERS, 0.0), "roughness": 0.0, "metallic": 0.0, "ior": 1.0}
+    shapes = {key: torch.ones_like(torch.tensor(LAYERS.get(key, 0.0))) for key in ends}
+    slots = dict.fromkeys(["normal", "clearcoat_normal", "bump", "anisotropy"], "flat")
+    meshes = []
+    for seed in range(24):
+        picks = uniforms(1, len(ends), seed)[0].round()
+        values = {key: (ends[key] + pick) * shapes[key] for key, pick in zip(ends, picks)}
+        material = Material(**values, thin=seed % 3 == 0, textures=slots if seed % 2 else {})
+        meshes += box(material, (0.1, 0.1, 0.1), (seed % 6 * 0.3 - 0.75, 0, seed // 6 * 0.3 - 0.5))
+    textures = {"flat": torch.tensor([0.5, 0.5, 1.0])[:, None, None].repeat(1, 2, 2)}
+    scene = Scene.build([*meshes, ceiling_lamp()], textures=textures, environment=white_sky())
+    leaves = {key: getattr(scene.materials, key) for key in [*ends, "absorption", "base_color"]}
+    leaves |= {"texture": scene.textures["flat"], "vertices": scene.vertices}
+    for leaf in leaves.values():
+        leaf.requires_grad_()
+    frame = render(scene, CAMERA, bounces=4, size=32, spp=4)
+    (frame.color.mean() + frame.roughness.mean() + frame.specular_albedo.mean()).backward()
+    assert frame.color.isfinite().all()
+    assert [key for key, leaf in leaves.items() if not leaf.grad.isfinite().all()] == []
+
+
 @pytest.mark.parametrize("name", ["base_color", "roughness", "sky", "texture", "normal map"])
 def test_bounced_light_has_the_gradient_of_finite_differences(name):
     """Every path finds the sky by BSDF samples, which the gradient holds still."""

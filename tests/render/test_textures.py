@@ -11,7 +11,7 @@ from stillray.render import Camera, Material, PathTracer, Scene, SunLight
 from stillray.render.records import map_tensors
 from stillray.render.scene.textures import Encoded
 from stillray.render.shading.atlas import NEAREST
-from stillray.render.shading.mip_chains import color_chain, halve
+from stillray.render.shading.mip_chains import color_chain
 from stillray.render.shading.mipmaps import (
     Footprint,
     pack_mipmaps,
@@ -46,14 +46,6 @@ def test_a_texel_fills_its_place_and_repeats(device):
     )
     albedo = render(scene, front_camera(1, 90), tracer={"mips": False}, **CENTERS).albedo
     torch.testing.assert_close(albedo[0].cpu(), image.repeat(1, 2, 2), atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("size", [(8, 8), (7, 5), (1, 6), (3, 1)])
-def test_halving_is_a_box_filter(size):
-    image = uniforms(*size)[None]
-    half = max(size[1] // 2, 1)
-    expected = image.repeat_interleave(half, dim=2).view(1, size[0], half, -1).mean(dim=3)
-    torch.testing.assert_close(halve(image, 2), expected)
 
 
 @pytest.mark.parametrize("texture", [CHECKS, Encoded((CHECKS * 255).byte(), srgb=True)])

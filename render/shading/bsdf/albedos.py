@@ -133,7 +133,7 @@ def _sheen(normal: Vec3, view: Vec3, roughness: Tensor, u: Tensor, v: Tensor) ->
 # The integrand, its nodes along each axis, and the samples a node.
 _INTEGRALS: dict[str, tuple[Callable[..., list[Tensor]], tuple[int, ...], int]] = {
     "glossy": (_glossy, (48, 48), 2048),
-    "grain": (_grain, (16, 11, 11, 7), 377),
-    "glass": (_glass, (24, 15, 21), 610),
+    "grain": (_grain, (16, 19, 17, 7), 377),
+    "glass": (_glass, (28, 23, 31), 610),
     "sheen": (_sheen, (48, 32), 1597),
 }
