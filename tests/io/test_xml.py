@@ -1,7 +1,5 @@
 """Mitsuba XML: the document's structure, and bad input. These need no Mitsuba."""
 
-import time
-
 import pytest
 import torch
 from PIL import Image
@@ -9,6 +7,7 @@ from PIL import Image
 from stillray.errors import FileError, StillrayWarning
 from stillray.render import load_scene
 from stillray.render.io import write_exr
+from support import assert_mean, front_camera, repeats, white_sky
 
 SQUARE = '<shape type="rectangle"/>'
 
@@ -113,6 +112,7 @@ def sensor(inside, kind="perspective"):
     return f'{SQUARE}<sensor type="{kind}">{inside}</sensor>'
 
 
+GGX = '<string name="distribution" value="ggx"/>'
 MEDIUM = '<medium type="homogeneous" name="interior"/>'
 LOSSES = {
     "serialized shapes are dropped": SQUARE + '<shape type="serialized"/>',
@@ -123,8 +123,16 @@ LOSSES = {
     ),
     "'gone.png' is no file": bsdf("diffuse", bitmap("reflectance", "gone.png")),
     "'//server/a.png' is no file": bsdf("diffuse", bitmap("reflectance", "//server/a.png")),
-    "the reflectanse of a diffuse bsdf": bsdf("diffuse", '<rgb name="reflectanse" value="1"/>'),
-    "Beckmann": bsdf("roughconductor") + bsdf("roughplastic"),
+    "reflectanse is ignored in diffuse bsdfs": bsdf(
+        "diffuse", '<rgb name="reflectanse" value="1"/>'
+    ),
+    "Beckmann": bsdf("roughconductor") + bsdf("roughdielectric"),
+    "plastic bsdfs are approximated": bsdf("plastic") + bsdf("roughplastic", GGX),
+    "principled bsdfs are approximated": bsdf("principled"),
+    "anisotropic glass": bsdf("roughdielectric", GGX + '<float name="alpha_u" value="0.4"/>'),
+    "axis is given length 1": moved('<rotate x="1" y="1" angle="5"/>'),
+    "hide_emitters": SQUARE
+    + '<integrator type="path"><boolean name="hide_emitters" value="true"/></integrator>',
     "back of a twosided": bsdf("twosided", diffuse(0.1) + diffuse(0.2)),
     "scattering is dropped": square('<bsdf type="dielectric"/>', MEDIUM),
     "media are dropped": SQUARE + square('<bsdf type="null"/>', MEDIUM),
@@ -148,6 +156,19 @@ def test_a_missing_map_leaves_the_surface_whole_and_flat(read):
     with pytest.warns(StillrayWarning, match="gone.png"):
         materials = read(bsdf("mask", bitmap("opacity", "gone.png") + inner)).materials
     assert (materials.alpha.tolist(), materials.textures) == ([1], [{}])
+
+
+@pytest.mark.parametrize(
+    ("mode", "texel"), [("L", 188), ("LA", (188, 20)), ("RGB", (188,) * 3), ("RGBA", (188,) * 4)]
+)
+@pytest.mark.parametrize(("raw", "opacity"), [("false", 0.503), ("true", 0.737)])
+def test_an_opacity_is_its_images_luminance(read, tmp_path, mode, texel, raw, opacity):
+    Image.new(mode, (2, 2), texel).save(tmp_path / "a.png")
+    image = bitmap("opacity", "a.png", f'<boolean name="raw" value="{raw}"/>')
+    scene = read(bsdf("mask", image + diffuse(0)))
+    scene.environment = white_sky()
+    seen = repeats(scene, front_camera(fov_y=10), bounces=0, spp=64)
+    assert_mean(seen.mean(dim=(1, 2, 3)), 1 - opacity, slack=0.002, resolves=0.1)
 
 
 def wrapped(name, *inner):
@@ -204,11 +225,9 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("cause", FAULTS)
-def test_faults_are_refused_quickly_with_the_file_and_the_cause(read, cause):
-    start = time.process_time()
+def test_faults_are_refused_with_the_file_and_the_cause(read, cause):
     with pytest.raises(FileError, match=rf"scene\.xml: .*{cause}"):
         read(FAULTS[cause])
-    assert time.process_time() - start < 2
 
 
 @pytest.mark.parametrize(

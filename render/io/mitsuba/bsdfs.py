@@ -46,6 +46,7 @@ def _dielectric(bsdf: Plugin, paints: Paints, contents: Contents) -> Material:
 
 
 def _plastic(bsdf: Plugin, paints: Paints, contents: Contents) -> Material:
+    contents.note("plastic bsdfs are approximated by a gloss over a diffuse colour as bright")
     ior = _relative_index(bsdf, "polypropylene")
     plastic = _with_facets(Material(ior=ior), bsdf, paints, contents)
     alpha = float(plastic.roughness) ** 2 if "roughness" not in plastic.textures else 0.1
@@ -96,7 +97,7 @@ def _principled(bsdf: Plugin, paints: Paints, contents: Contents) -> Material:
             contents.note(f"the {name} of a {bsdf} is ignored")
     if stretch := share("anisotropic"):
         aspect, alpha = math.sqrt(1 - 0.9 * stretch), share("roughness", 0.5) ** 2
-        return _stretched(material, alpha / aspect, alpha * aspect)
+        return _stretched(material, alpha / aspect, alpha * aspect, contents)
     return material
 
 
@@ -108,15 +109,18 @@ def _with_facets(material: Material, bsdf: Plugin, paints: Paints, contents: Con
     if bsdf.choice("distribution", ("beckmann", "ggx"), "beckmann") == "beckmann":
         contents.note("the Beckmann distribution is replaced by GGX of the same alpha")
     if "alpha_u" in bsdf or "alpha_v" in bsdf:
-        alphas = (paints.constant(bsdf, name, 0.1).mean() for name in ("alpha_u", "alpha_v"))
-        return _stretched(material, *map(float, alphas))
-    alpha: Paint = paints.grey(bsdf, "alpha", 0.1)
+        alpha_u, alpha_v = (float(paints.constant(bsdf, f"alpha_{k}", 0.1).mean()) for k in "uv")
+        return _stretched(material, alpha_u, alpha_v, contents)
+    alpha = paints.grey(bsdf, "alpha", 0.1)
     root = paints.mapped(alpha, "root", lambda image: image[:1].clamp(0, 1).sqrt())
     return painted(material, roughness=root)
 
 
-def _stretched(material: Material, alpha_u: float, alpha_v: float) -> Material:
+def _stretched(material: Material, alpha_u: float, alpha_v: float, contents: Contents) -> Material:
     narrow, wide = sorted(min(max(alpha, 0.0), 1.0) for alpha in (alpha_u, alpha_v))
+    if material.transmission and wide > narrow:
+        contents.note("anisotropic glass is made equally rough in all directions")
+        narrow = wide = math.sqrt(narrow * wide)
     changes: dict[str, Any] = {
         "anisotropy": math.sqrt((wide - narrow) / (1 - narrow)) if wide > narrow else 0.0,
         "anisotropy_angle": 0.0 if alpha_u >= alpha_v else 90.0,

@@ -1,13 +1,14 @@
 """A scene file as a graph of plugins, with its parameters, includes and references resolved."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from stillray.errors import FileError
 from stillray.render.io.files import find_file
 from stillray.render.io.mitsuba.elements import Budget, Element, check_xml_limit, read_elements
 from stillray.render.io.mitsuba.plugin import Plugin
-from stillray.render.io.mitsuba.values import VALUES, spectrum
+from stillray.render.io.mitsuba.values import VALUES, has_scaled_axis, spectrum
 
 _PLUGIN_TAGS = (
     *("bsdf", "emitter", "film", "integrator", "medium", "phase"),
@@ -18,10 +19,10 @@ _PLUGIN_TAGS = (
 class Document:
     """The root plugin, `scene`, and in `plugins` all that the files define."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, note: Callable[[str], None]) -> None:
         self.scene = Plugin("scene", "Mitsuba", place="the root")
         self.plugins: list[Plugin] = []
-        self._budget = Budget()
+        self._note, self._budget = note, Budget()
         self.folder, self._search_paths = path.parent, ["."]
         self._parameters: dict[str, str] = {}
         self._ids: dict[str, Plugin] = {}
@@ -73,6 +74,8 @@ class Document:
                 self._add(parent, element, "spectrum", spectrum(element, self._table(element)))
             case tag if tag in VALUES:
                 self._add(parent, element, tag, VALUES[tag](element))
+                if tag == "transform" and any(map(has_scaled_axis, element.children)):
+                    self._note("a <rotate>'s axis is given length 1; Mitsuba 3 would skew by it")
             case _:
                 raise element.error("Mitsuba 3 has no such element here")
 

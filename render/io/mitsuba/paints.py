@@ -18,7 +18,7 @@ from stillray.render.io.mitsuba.spectra import spectrum_color
 from stillray.render.io.mitsuba.values import affine
 from stillray.render.scene.mapping import PLAIN, WRAPS, TextureMapping
 from stillray.render.scene.materials import MATERIAL_SHAPES, Material
-from stillray.render.scene.textures import Encoded, as_rgb, color_channels
+from stillray.render.scene.textures import Encoded, as_rgb
 
 _TAGS = ("rgb", "spectrum", "float", "integer", "texture", "volume")
 _FILTERS = ("bilinear", "nearest", "trilinear", "anisotropic", "ewa")
@@ -80,9 +80,17 @@ class Paints:
     def grey(self, owner: Plugin, name: str, default: float) -> Paint:
         """A property as one number in every channel; a colour gives its luminance."""
         paint = self.color(owner, name, default)
-        if paint.texture and color_channels(self._stored(paint.texture).texels) == 1:
+        if paint.texture is None:
+            return self.mapped(paint, "grey", _luminance)
+        stored = self._stored(paint.texture)
+        if len(stored.texels) == 1 and not stored.srgb:
             return paint
-        return self.mapped(paint, "grey", _luminance)
+
+        def grey(level: Tensor) -> Tensor:
+            # As floats: opacities and heights are linear, where 8 bits would lose sRGB's darks.
+            return _luminance(as_rgb(Encoded(level, stored.srgb).decode()))
+
+        return replace(paint, texture=self._contents.derive(paint.texture, "grey", grey))
 
     def constant(self, owner: Plugin, name: str, default: float) -> Tensor:
         """`[3]`, for a property that cannot vary over a surface here."""

@@ -13,7 +13,8 @@ from stillray.render.io.mitsuba.shapes import Shapes
 
 def read_mitsuba(path: Path) -> Contents:
     """The shapes, emitters and sensors. The integrator and the samplers are not the scene's."""
-    document, contents = Document(path), Contents()
+    contents = Contents()
+    document = Document(path, contents.note)
     paints = Paints(document, contents)
     cameras = (read_sensor(sensor, contents) for sensor in document.scene.children("sensor"))
     contents.cameras = [camera for camera in cameras if camera is not None]
@@ -24,7 +25,10 @@ def read_mitsuba(path: Path) -> Contents:
     used = {name for mesh in contents.meshes for name in mesh.material.textures.values()}
     contents.textures = {name: one for name, one in contents.textures.items() if name in used}
     for plugin in document.plugins:
-        if plugin.asked:  # the others are unused, or have been noted as a whole
+        if plugin.tag == "integrator":
+            if plugin.flag("hide_emitters"):
+                contents.note("hide_emitters is ignored, so lamps and the sky are seen")
+        elif plugin.asked:  # the others are unused, or have been noted as a whole
             for name in plugin.unread():
-                contents.note(f"the {name} of a {plugin} is ignored")
+                contents.note(f"{name} is ignored in {plugin}s")
     return contents

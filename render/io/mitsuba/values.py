@@ -91,6 +91,11 @@ def _rotate(element: Element) -> np.ndarray:
     return affine(np.eye(3) + math.sin(angle) * turn + (1 - math.cos(angle)) * turn @ turn)
 
 
+def has_scaled_axis(step: Element) -> bool:
+    """Whether a transform's step turns about an axis whose length is not 1, beyond rounding."""
+    return step.tag == "rotate" and abs(math.hypot(*_vector(step)) - 1) > 0.01
+
+
 def _matrix(element: Element) -> np.ndarray:
     values = numbers(element, element["value"], (9, 16))
     if len(values) == 9:
