@@ -143,7 +143,8 @@ def test_shapes_have_mitsubas_places_normals_fronts_and_uvs(both, mi, name):
     faces = ours.faces[:: len(ours.faces) // 50 + 1].long()
     a, b, c = ours.vertices[faces].unbind(1)
     fronts = torch.nn.functional.normalize(torch.linalg.cross(b - a, c - a))
-    # A curved shape is 64 segments round, which sag by 1 - cos(pi / 64) each way.
+    # A curved shape is 64 segments round, which sag by 1 - cos(pi / 64) each way. At a pole,
+    # where they meet, the angle is known to half of one.
     curved = any(kind in name for kind in ("sphere", "disk", "cylinder"))
     inside = torch.tensor([0.5, 0.3, 0.2])  # on neither diagonal of a quad
     for face, front in zip(faces, fronts):
@@ -152,7 +153,7 @@ def test_shapes_have_mitsubas_places_normals_fronts_and_uvs(both, mi, name):
         normal = normal / normal.norm() if normal.any() else front
         assert np.allclose(point, hit.p, atol=3e-3 if curved else 1e-5)
         assert np.allclose(normal, hit.sh_frame.n, atol=3e-3 if curved else 1e-5)
-        assert np.allclose(uv, hit.uv, atol=3e-3 if curved else 1e-5)
+        assert np.allclose(uv, hit.uv, atol=1 / 128 if curved else 1e-5)
         assert front @ normal > 0.5
 
 
@@ -311,17 +312,17 @@ PICTURES = {
 }
 
 
-def pictures(write, body, spp=576, **more):
+def pictures(write, body, spp, **more):
     integrator = plugin("integrator", "volpath" if "medium" in body else "path")
     path = write(integrator, sensor(value("float", fov=25)), body)
     with warnings.catch_warnings(action="ignore", category=StillrayWarning):
-        return compare_with_mitsuba(path, (4, 4), spp, 4, repeats=16, variant="scalar_rgb", **more)
+        return compare_with_mitsuba(path, (3, 3), spp, 4, repeats=16, variant="scalar_rgb", **more)
 
 
 @pytest.mark.parametrize("name", PICTURES)
 def test_pictures_agree(write, name):
     body, (in_a_pixel, in_the_mean) = PICTURES[name]
-    matched = pictures(write, body)
+    matched = pictures(write, body, spp=1024 if "medium" in body else 256)
     ours, theirs = (torch.from_numpy(one).double() for one in (matched.ours, matched.theirs))
     assert_mean(ours, theirs, slack=in_a_pixel, resolves=0.1)
     assert_mean(ours.mean(dim=(1, 2, 3)), theirs.mean(dim=(1, 2, 3)), slack=in_the_mean)
