@@ -73,6 +73,12 @@ class Contents:
             self._keep((name, suffix), f"{name} {suffix}", from_levels(levels, srgb))
         return self._texture_names[name, suffix]
 
+    def drop_unused_textures(self) -> None:
+        """Forget the images that were read only to derive others from."""
+        materials = {mesh.material for mesh in self.meshes}
+        used = {name for material in materials for name in material.textures.values()}
+        self.textures = {name: one for name, one in self.textures.items() if name in used}
+
     def _keep(self, key: Hashable, name: str, texture: Tensor | Encoded) -> None:
         if name in self.textures:
             name = next(f"{name}.{n}" for n in count(2) if f"{name}.{n}" not in self.textures)

@@ -7,10 +7,13 @@ LIMITS = {
     "vertices": 300_000_000,
     "mesh instances": 1_000_000,
     "elements without a buffer view": 20_000_000,
+    "keyframes": 20_000_000,
+    "morph weights": 20_000_000,
     "corners in a concave polygon": 2_000,
     "lines in a PLY header": 10_000,
     "pixels a side": 32_768,
-    "pixels": 150_000_000,
+    "pixels": 2**29,
+    "values in an image": 2**31,
     "channels": 1_024,
 }
 

@@ -3,13 +3,13 @@
 import io
 import re
 import tempfile
-import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import OpenImageIO as oiio
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from stillray.errors import FileError
 from stillray.render.io.limits import check_limit
@@ -56,15 +56,25 @@ def _check_size(width: int, height: int) -> None:
 def _read_8_bit(stream: Any) -> np.ndarray:
     """Grey, grey-alpha, RGB or RGBA pixels, whatever palette or ink they are stored in."""
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(stream, formats=_PILLOW_FORMATS)
+        image = _open_8_bit(stream)
         _check_size(*image.size)
         color = "L" if image.mode in ("1", "L", "LA") else "RGB"
         return np.asarray(image.convert(color + "A" if image.has_transparency_data else color))
-    except UnidentifiedImageError as error:
-        raise FileError("it is no PNG, JPEG, WebP, TGA, DDS, EXR or HDR image") from error
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise FileError(f"the image cannot be decoded: {error}") from error
+
+
+def _open_8_bit(stream: Any) -> Image.Image:
+    """As `Image.open`, whose limit is a global that is too small for a 16k texture."""
+    Image.init()
+    for name in _PILLOW_FORMATS:
+        opener, accepts = Image.OPEN[name]
+        stream.seek(0)
+        if accepts is None or accepts(stream.read(_HEADER_BYTES)):
+            stream.seek(0)
+            with suppress(SyntaxError):
+                return opener(stream, "")
+    raise FileError("it is no PNG, JPEG, WebP, TGA, DDS, EXR or HDR image")
 
 
 def _read_deep(path: Path, mips: bool) -> list[np.ndarray]:
@@ -97,6 +107,8 @@ def _read_level(file: Any, level: int) -> np.ndarray:
     _check_size(spec.width, spec.height)
     _check_size(spec.full_width, spec.full_height)
     check_limit("channels", spec.nchannels)
+    area = max(spec.roi.npixels, spec.roi_full.npixels)
+    check_limit("values in an image", area * spec.nchannels)
     if spec.deep or spec.depth > 1 or "Cube" in spec.get_string_attribute("textureformat"):
         raise FileError("deep images, volumes and cube maps are not supported")
     channels = _picture_channels(list(spec.channelnames))

@@ -71,7 +71,7 @@ def _mesh(elements: dict[str, Element], name: str) -> tuple[Mesh, np.ndarray]:
     if (wrong := indices[(indices < 0) | (indices >= vertex.count) | (indices % 1 != 0)]).size:
         raise FileError(f"a face's index, {wrong[0]:.0f}, is out of range 0..{vertex.count - 1}")
     indices, positions = indices.astype(int), positions.astype(float)
-    triangles = triangulate(positions[indices], sizes)
+    triangles = triangulate(positions, indices, sizes)
     normals, uvs = _columns(vertex, "nx ny nz"), _columns(vertex, *_UV_NAMES)
     attributes = {"vertices": positions, "colors": _colors(vertex)}
     attributes["normals"] = None if normals is None else unit(normals.astype(float))

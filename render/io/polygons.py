@@ -5,11 +5,11 @@ import numpy as np
 from stillray.render.io.limits import check_limit
 
 
-def triangulate(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Triangles `[F, 3]`, as rows of `points`, that keep each polygon's order and winding.
+def triangulate(positions: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Triangles `[F, 3]`, as places in `corners`, that keep each polygon's order and winding.
 
-    `points` `[N, 3]` are the corners of one polygon after another, and `sizes` `[P]` says how many
-    each has, 3 or more. A polygon of n corners gives n - 2 triangles.
+    `corners` `[N]` are the rows of `positions` `[V, 3]` round one polygon after another, and
+    `sizes` `[P]` says how many each has, 3 or more. A polygon of n corners gives n - 2 triangles.
     """
     check_limit("triangles", int((sizes - 2).sum()))
     first_corner, first_face = np.cumsum(sizes) - sizes, np.cumsum(sizes - 2) - (sizes - 2)
@@ -19,6 +19,7 @@ def triangulate(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     faces = np.stack([hub, second, second + 1], axis=1)
     if len(faces) == len(sizes):
         return faces
+    points = positions[corners].astype(float, copy=False)
     # A fan covers a polygon unless one of its triangles faces the other way.
     areas = np.cross(points[second] - points[hub], points[second + 1] - points[hub])
     normals = np.add.reduceat(areas, first_face)

@@ -12,6 +12,7 @@ from stillray import ArgumentError, FileError
 from stillray.render.io.atomic import atomic_path
 from stillray.render.io.contents import Contents
 from stillray.render.io.images import encode_png, read_image, read_stored, write_exr, write_png
+from stillray.render.io.limits import LIMITS
 
 
 def png_by_hand(width, height, depth, color_type, rows):
@@ -157,6 +158,23 @@ def test_bad_images_name_the_file(tmp_path):
         read_image(tmp_path / "absent.exr")
 
 
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tga"])
+def test_the_limit_is_ours_and_not_pillows(tmp_path, monkeypatch, suffix):
+    Image.new("RGB", (8, 8)).save(path := tmp_path / f"a.{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1)
+    assert read_image(path).shape == (3, 8, 8)
+    monkeypatch.setitem(LIMITS, "pixels", 63)
+    with pytest.raises(FileError, match="64 pixels; the limit is 63"):
+        read_image(path)
+
+
+def test_channels_count_towards_an_images_size(tmp_path, monkeypatch):
+    write_exr(tmp_path / "a.exr", torch.zeros(9, 2, 2))
+    monkeypatch.setitem(LIMITS, "values in an image", 35)
+    with pytest.raises(FileError, match="36 values in an image"):
+        read_image(tmp_path / "a.exr")
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     def fill_the_disk():
         with atomic_path(path) as temporary:
@@ -255,7 +273,7 @@ def test_bad_textures_name_the_file(obj_quad, tmp_path):
     cases = {
         "cut.dds": (coloured_mips([0] * 3)[:-8], "cannot be decoded"),
         "wide.dds": (dds_by_hand(32_772, 4, b"DXT5", [block]), "32,?772"),
-        "large.dds": (dds_by_hand(16_000, 16_000, b"DXT5", [block]), "256,000,000 pixels|corrupt"),
+        "large.dds": (dds_by_hand(30_000, 30_000, b"DXT5", [block]), "900,000,000 pixels|corrupt"),
         "cube.dds": (dds_by_hand(4, 4, b"DXT5", [block], caps=0xFE00) + block * 5, "cube maps"),
         "wide.tga": (tga, "40,000 pixels a side"),
         "wide.hdr": (b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 40000\n", "40,?000"),

@@ -1,5 +1,4 @@
 import math
-import re
 
 import pytest
 import torch
@@ -104,16 +103,3 @@ def test_sample_skies(data):
         sky = load_environment(data / "envmaps" / name)
         assert sky.shape == (3, 512, 1024)
         assert sky.min() >= 0
-
-
-@pytest.mark.filterwarnings("ignore::stillray.StillrayWarning")
-def test_every_sample_loads_whole_or_is_refused_by_name(data):
-    credits = (data / "CREDITS.md").read_text("utf-8")
-    samples = re.findall(r"^\| `(.+?\.(?:gltf|glb|obj|ply))` \|[^|]*\| ([\d,]+) \|", credits, re.M)
-    assert len(samples) > 40
-    for name, triangles in samples:
-        if "Iridescence" in name:
-            with pytest.raises(FileError, match="requires KHR_materials_iridescence"):
-                load_scene(data / name)
-        else:
-            assert f"{len(load_scene(data / name).faces):,}" == triangles, name

@@ -36,6 +36,27 @@ def test_spellings_of_one_triangle(load_text, text):
     assert (scene.materials.specular.item(), scene.normals.any()) == (0, False)
 
 
+@pytest.mark.parametrize("letters", [1, 20, 1 << 20])
+def test_where_the_text_is_cut_changes_nothing(load_text, monkeypatch, letters):
+    monkeypatch.setattr("stillray.render.io.obj.text._BLOCK_LETTERS", letters)
+    scene = load_text(
+        f"o a\n{CORNERS}vt .5\nf -3/-1 \\ # more\n -2/1/ \\\n -1/+01/0\no b\nvn 0 0 1\n"
+        "v 0 0 2 1 0 0\nvt 1 1\nf 1/0/1 -1/-1/-1 2/-2\nv 0 0 3\nf -1 1 -2\n"
+    )
+    assert scene.object_ids.tolist() == [0, 1, 1]
+    assert scene.vertices[scene.faces].sum(2).tolist() == [[0, 1, 1], [0, 2, 1], [3, 0, 2]]
+    assert scene.uvs[scene.faces, 0].tolist() == [[0.5] * 3, [0, 1, 0.5], [0] * 3]
+    assert scene.normals[scene.faces, 2].tolist() == [[0] * 3, [1, 1, 0], [0] * 3]
+    assert scene.colors[scene.faces, 1].tolist() == [[1] * 3, [1, 0, 1], [1, 1, 0]]
+
+
+def test_names_that_are_no_utf8_stay_apart(load, tmp_path):
+    (tmp_path / "a.mtl").write_text("newmtl é\nKd 1\nnewmtl è\nKd 0", "latin-1")
+    faces = "usemtl é\nf 1 2 3\nusemtl è\nf 1 2 3"
+    (tmp_path / "a.obj").write_text(f"mtllib a.mtl\n{CORNERS}{faces}", "latin-1")
+    assert load(tmp_path / "a.obj").materials.base_color[:, 0].tolist() == [1, 0]
+
+
 def test_each_corner_has_its_own_normal_and_uv(load_text):
     scene = load_text(CORNERS + "vn 0 0 2\nvt .25 .25\nf 1/1/1 2//1 3/1\nf 1 3/1 2//1\n")
     assert len(scene.vertices) == 4

@@ -9,12 +9,10 @@ from stillray.render.io.gltf.accessors import read_floats
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.entry import Entry
 from stillray.render.io.gltf.nodes import count_targets, read_node
+from stillray.render.io.limits import check_limit
 from stillray.render.scene.binding import Skin
 from stillray.render.scene.rig import Node
 from stillray.render.scene.tracks import INTERPOLATIONS, Track
-
-MOST_KEYS = 20_000_000
-"""Keyframes and morph weights. Nodes and channels may share them, and each takes its own copy."""
 
 _KINDS = {"translation": "VEC3", "rotation": "VEC4", "scale": "VEC3", "weights": "SCALAR"}
 
@@ -25,7 +23,7 @@ def read_nodes(file: Container, parents: dict[Entry, Entry]) -> list[Node]:
     meshes = {node: file.follow(node, "mesh", "meshes") for node in nodes if "mesh" in node}
     targets = {mesh: count_targets(mesh) for mesh in dict.fromkeys(meshes.values())}
     widths = {node: targets[mesh] for node, mesh in meshes.items()}
-    _check_keys(sum(widths.values()))
+    check_limit("morph weights", sum(widths.values()))
     return [read_node(file, node, parents.get(node), widths.get(node, 0)) for node in nodes]
 
 
@@ -44,7 +42,9 @@ def read_tracks(
     }
     outputs = (file.follow(sampler, "output", "accessors") for sampler in samplers.values())
     inputs = (file.follow(sampler, "input", "accessors") for sampler in samplers.values())
-    _check_keys(sum(max(a.count("count"), b.count("count")) for a, b in zip(inputs, outputs)))
+    # Channels may share their keyframes, and each takes its own copy.
+    keys = sum(max(a.count("count"), b.count("count")) for a, b in zip(inputs, outputs))
+    check_limit("keyframes", keys)
     return [_read_track(file, channel, sampler, nodes) for channel, sampler in samplers.items()]
 
 
@@ -59,11 +59,6 @@ def read_skin(file: Container, skin: Entry) -> Skin:
         accessor = file.follow(skin, "inverseBindMatrices", "accessors")
         columns = read_floats(file, accessor, "MAT4", np.arange(len(joints)))
         return Skin(joints, columns.reshape(-1, 4, 4).swapaxes(1, 2))
-
-
-def _check_keys(count: int) -> None:
-    if count > MOST_KEYS:
-        raise FileError(f"it has {count:,} keyframes or morph weights; the limit is {MOST_KEYS:,}")
 
 
 def _is_playable(file: Container, channel: Entry, nodes: list[Node], contents: Contents) -> bool:

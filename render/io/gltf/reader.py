@@ -45,7 +45,7 @@ def read_gltf(file: Container, scene: int | None, animation: int | None) -> Cont
         placed.name = own_name or node.where
         contents.meshes.append(placed)
     _add_cameras_and_lights(file, shown, rig, reach, contents)
-    _drop_unused_textures(contents)
+    contents.drop_unused_textures()
     return contents
 
 
@@ -63,10 +63,3 @@ def _add_cameras_and_lights(
             contents.cameras.append(hang(read_camera(file.follow(node, "camera", "cameras")), node))
         if "light" in (holder := node.extension(_LIGHTS)):
             contents.lights.append(hang(read_light(holder.target("light", lights), contents), node))
-
-
-def _drop_unused_textures(contents: Contents) -> None:
-    """Forget the images that were read only for their alpha."""
-    materials = {mesh.material for mesh in contents.meshes}
-    used = {name for material in materials for name in material.textures.values()}
-    contents.textures = {name: one for name, one in contents.textures.items() if name in used}

@@ -1,8 +1,4 @@
-"""The statements of an MTL file.
-
-tinyobjloader's Python binding gives no `Ke`, no texture options and no way to tell an absent
-statement from a zero, so they are read here.
-"""
+"""The statements of an MTL file."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stillray.render.io.files import blaming
-from stillray.render.io.obj.text import NUMBER, as_statements, malformed, read_text
+from stillray.render.io.obj.text import NUMBER, as_statements, malformed, read_blocks
 
 _SYNONYMS = {
     "map_bump": "bump",
@@ -70,7 +66,7 @@ class Definition:
 def read_library(path: Path) -> dict[str, Definition]:
     """An MTL file's definitions by name."""
     with blaming(path.name):
-        text = read_text(path)
+        text = "".join(read_blocks(path))
     by_blender = bool(re.match(r"\s*# Blender\b", text))
     definitions, current = {}, Definition("", path, by_blender)
     for line in as_statements(text).split("\n"):

@@ -1,20 +1,26 @@
 """The text conventions that OBJ and MTL files share."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from stillray.errors import FileError
 
 NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]{1,3}+)?+"
 _NAMING_KEYWORDS = r"(?i:newmtl|usemtl|mtllib|map_|norm|bump|refl|[og] )"
+_BLOCK_LETTERS = 1 << 20
 
 
-def read_text(path: Path) -> str:
-    """The file's text. Some exporters pad it with zero bytes, or end it as DOS did."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").rstrip("\0\x1a")
-    if "\0" in text:
-        raise FileError("it holds zero bytes, so it is binary or UTF-16; it must be UTF-8 text")
-    return text
+def read_blocks(path: Path) -> Iterator[str]:
+    """The file's text, cut between statements. Bytes that are no UTF-8 keep names distinct."""
+    with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
+        while lines := file.readlines(_BLOCK_LETTERS):
+            while "\\" in lines[-1]:  # it may be continued
+                lines.append(file.readline())
+            text = "".join(lines).rstrip("\0\x1a")  # some exporters pad it, or end it as DOS did
+            if "\0" in text:
+                raise FileError("it holds zero bytes, so it is binary or UTF-16, not UTF-8 text")
+            yield text
 
 
 def as_statements(text: str) -> str:
@@ -24,8 +30,9 @@ def as_statements(text: str) -> str:
     such as `Material #25`.
     """
     text = re.sub(r"\n[ \ufeff]+", "\n", f"\n{text}\n".replace("\t", " "))
-    text = re.sub(rf"(\n(?!{_NAMING_KEYWORDS})[^\n#]*+)#.*", r"\1", text)
-    text = re.sub(r" #(?!\S).*", "", text)
+    if "#" in text:
+        text = re.sub(rf"(\n(?!{_NAMING_KEYWORDS})[^\n#]*+)#.*", r"\1", text)
+        text = re.sub(r" #(?!\S).*", "", text)
     return re.sub(r"\\ *+\n(?!\Z)", " ", text)
 
 
