@@ -6,7 +6,6 @@ the guides and the emission behind a window are free of noise, whichever way a l
 
 from dataclasses import dataclass, replace
 
-import torch
 from torch import Tensor
 
 from stillray.render.integrators.world import World
@@ -90,7 +89,8 @@ def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tup
     glow = world.materials.glow(surface.material, surface.front, surface.color)
     if "emission" in texels:
         glow = glow * texels["emission"]
-    sky = world.lights.sky
+    sky, motion = world.lights.sky, world.motion
+    moved = Vec3.full(surface.distance, 0.0) if motion is None else motion.displacement(surface)
     guides = Guides(
         emission=select(
             found, surface.dimmed(glow), 0.0 if sky is None else sky.radiance(rays.direction)
@@ -100,7 +100,7 @@ def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tup
         normal=select(found, bsdf.normal, 0.0),
         roughness=bsdf.roughness.where(found, 1.0),
         distance=surface.distance,
-        displacement=select(found, _last_frame(world, surface, rays)[0], 0.0),
+        displacement=select(found, moved, 0.0),
         triangle=surface.triangle,
     )
     return guides, bsdf.clear
@@ -116,7 +116,7 @@ def _look_through(
     spike, reflects = bsdf.onward()
     onward, cone = surface.bounce(spike.direction, bsdf.clear, cone, 0.0)
     normal = normalize(spike.direction - rays.direction)
-    previous_normal = normalize(normal + _last_frame(world, surface, rays)[1])
+    previous_normal = normalize(normal + (world.motion.turn(surface) if world.motion else 0.0))
     normal = normalize(normal)  # rounded alike, so that a still mirror moves nothing
     reflectance = surface.dimmed(select(~reflects, bsdf.spikes["mirror"].tint, 0.0))
     tint = surface.dimmed(spike.tint)
@@ -145,14 +145,3 @@ def _unfold(rows: Tensor, guides: Guides, window: Window, beyond: Guides) -> Gui
         triangle=beyond.triangle,
     )
     return map_tensors(lambda all_, some: all_.index_copy(0, rows, some), guides, unfolded)
-
-
-def _last_frame(world: World, surface: Surface, rays: Rays) -> tuple[Vec3, Vec3]:
-    """How far each hit point, and its facing normal, were from their present values a frame ago."""
-    if world.previous is None:
-        return Vec3.full(surface.distance, 0.0), Vec3.full(surface.distance, 0.0)
-    now, _, _ = world.geometry.fetch(surface.triangle.clamp(min=0))
-    before, _, _ = world.previous.fetch(surface.triangle.clamp(min=0))
-    _, second, third = now.meet(rays)
-    turn = (before.normal - now.normal) * torch.where(surface.front, 1.0, -1.0)
-    return before.point(second, third) - now.point(second, third), turn

@@ -1,7 +1,7 @@
 """One pass over a film's samples: the forward one, or the one that backward replays."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -56,5 +56,6 @@ class RenderPass:
         paths, surface = start_paths(rays, cone), world.find_surface(rays, cone)
         texels = world.read_textures(surface, paths.seen)
         guides = find_guides(world, rays, cone, surface, texels, self.settings.bounces)
+        world = replace(world, motion=None)  # or the path loop would compile again for it
         light = trace_paths(world, self.settings, paths, wavefront.pixels.stream, surface, texels)
         return expose(world, wavefront, len(self.samples), rays, surface, guides, light)

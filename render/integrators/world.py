@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from stillray.render.checks import check_finite
+from stillray.render.integrators.motion import Motion
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import resolve_backend, scene_accelerator
 from stillray.render.rays.query import Accelerator, Rays
@@ -30,7 +31,7 @@ class World:
 
     Attributes:
         blends: whether rays need a `key`.
-        previous: the geometry a frame ago, if that is another scene's.
+        motion: None if the last frame had the same vertices.
         object_ids: `[F]`, as the scene's.
         diagonal: `[]`, of the box around the scene, in metres.
         anisotropy: `[]`, the most texture taps at a surface that the camera sees.
@@ -41,7 +42,7 @@ class World:
     accelerator: Accelerator
     blends: bool
     geometry: Geometry
-    previous: Geometry | None
+    motion: Motion | None
     materials: MaterialTable
     lights: LightSet
     object_ids: Tensor
@@ -70,7 +71,7 @@ class World:
             accelerator=scene_accelerator(scene, cutouts, backend),
             blends=cutouts is not None and cutouts.blends,
             geometry=geometry,
-            previous=_previous_geometry(scene, geometry, previous),
+            motion=Motion.of(scene, previous, geometry.faces),
             materials=materials,
             lights=LightSet.of(scene, geometry, materials, cutouts, diagonal / 2, strategy),
             object_ids=pad_rows(scene.object_ids),
@@ -103,9 +104,3 @@ class World:
             most_taps=torch.where(seen, self.anisotropy, 1),
         )
         return self.materials.textures.read(surface, slots, read)
-
-
-def _previous_geometry(scene: Scene, geometry: Geometry, previous: Scene | None) -> Geometry | None:
-    if previous is None or previous.vertices is scene.vertices:
-        return None
-    return geometry.moved_to(previous.vertices)

@@ -65,11 +65,6 @@ class Geometry:
         has = colors is not None, tangents is not None
         return Geometry(pad_rows(vertices), pad_rows(faces), needs, *has)
 
-    def moved_to(self, vertices: Tensor) -> Geometry:
-        """The bare triangles, with their vertices at these places `[V, 3]`."""
-        table = torch.cat([vertices.float(), torch.zeros_like(vertices.float())], dim=1)
-        return Geometry(pad_rows(table), self.faces, Needs(), False, False)
-
     def fetch(self, triangle: Tensor) -> tuple[Triangle, list[Corner], Tensor]:
         """Triangles `[N]`, their three corners and their materials."""
         *rows, material = gather(self.faces, triangle)

@@ -42,6 +42,7 @@ class Surface:
 
     Attributes:
         distance: metres along the ray; 0 for a miss.
+        weights: the barycentric ones of corners 1 and 2.
         geometric_normal, normal: unit, both on the side that the ray came from.
         front: whether that is the triangle's counter-clockwise side.
         margin: how far off the surface a new ray starts, in metres.
@@ -57,6 +58,7 @@ class Surface:
     triangle: Tensor
     material: Tensor
     distance: Tensor
+    weights: tuple[Tensor, Tensor]
     position: Vec3
     geometric_normal: Vec3
     normal: Vec3
@@ -136,6 +138,7 @@ def surface_at(triangle: Tensor, geometry: Geometry, rays: Rays, cone: Cone) -> 
         triangle=triangle,
         material=material,
         distance=distance,
+        weights=(second, third),
         position=plane.point(second, third),
         geometric_normal=facing,
         normal=select(dot(authored, authored) > 0.5, authored * side, facing),

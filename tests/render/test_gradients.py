@@ -130,15 +130,17 @@ def test_every_layer_has_the_gradient_of_finite_differences(name):
 
 @pytest.mark.parametrize("name", ["clearcoat", "sheen_color", "absorption"])
 def test_a_layer_that_is_off_has_its_one_sided_gradient(name):
-    glass = Material(transmission=1.0, roughness=0.5, clearcoat_roughness=0.4)
-    scene = Scene.build(box(glass, (0.5, 0.3, 0.5)), environment=white_sky(), cameras=[CAMERA])
-    options = {"central": False, "bounces": 3, "spp": 256}
-    replayed, differences = derivatives(scene, getattr(scene.materials, name)[0], 0.05, **options)
-    # A one-sided difference's own error is of the order of the step.
-    assert_mean(replayed, differences, slack=0.05, resolves=0.4)
+    scene = studio(clearcoat_roughness=0.4, transmission=0.3)
+    scene.environment = None
+    if name == "absorption":  # seen from inside the floor
+        scene.cameras = Camera.look_at((0, -1, 2), (0, 0, 1), fov_y=20)
+    options = {"central": False, "views": 1, "spp": 16, "tracer": {"strategy": "light"}}
+    replayed, differences = derivatives(scene, getattr(scene.materials, name)[0], 0.003, **options)
+    assert differences != 0
+    torch.testing.assert_close(replayed, differences, rtol=0.01, atol=0)
 
 
-def test_gradients_are_finite_at_the_ends_of_every_range():
+def test_the_layers_gradients_are_finite_at_the_ends_of_their_ranges():
     ends = {**dict.fromkeys(LAYERS, 0.0), "roughness": 0.0, "metallic": 0.0, "ior": 1.0}
     shapes = {key: torch.ones_like(torch.tensor(LAYERS.get(key, 0.0))) for key in ends}
     slots = dict.fromkeys(["normal", "clearcoat_normal", "bump", "anisotropy"], "flat")

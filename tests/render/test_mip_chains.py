@@ -7,7 +7,7 @@ import torch
 from scipy.special import exp1
 from torch.nn.functional import normalize
 
-from stillray.render import Camera, Material, Scene, SunLight
+from stillray.render import Camera, Material, Scene, SunLight, TextureMapping
 from stillray.render.scene.textures import Encoded
 from stillray.render.shading.mip_chains import color_chain, halve, linear
 from support import front_camera, lambert, render, uniforms, wall
@@ -74,6 +74,7 @@ def test_relief_too_fine_to_see_becomes_roughness(slot):
 def test_the_widened_highlight_is_near_the_supersampled_one():
     scene = relief("normal")
     scene.lights = Scene.build([wall(0)], lights=[SunLight(direction=(0, 0, -1))]).lights
+    scene.materials.mappings[0]["normal"] = TextureMapping(nearest=True)  # keeps the variance
     truth = render(scene, FAR, spp=512, tracer={"mips": False}).color.mean()
     folded = render(scene, FAR).color.mean()
     # The true peak is that of GGX's slopes convolved with a Gaussian, which has a closed form.
