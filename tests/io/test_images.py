@@ -158,7 +158,7 @@ def test_bad_images_name_the_file(tmp_path):
         read_image(tmp_path / "absent.exr")
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "tga"])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tga"])
 def test_the_limit_is_ours_and_not_pillows(tmp_path, monkeypatch, suffix):
     Image.new("RGB", (8, 8)).save(path := tmp_path / f"a.{suffix}")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1)

@@ -22,7 +22,7 @@ def test_every_sample_loads_whole_and_renders_finite(data):
         if not name.endswith(".xml"):  # whose counts leave out the analytic shapes
             assert f"{len(scene.faces):,}" == triangles, name
         scene = scene.at(scene.duration / 3)
-        frame = PathTracer(bounces=1)(scene, scene.cameras[0], width=24, height=24, spp=1)
+        frame = PathTracer(bounces=2)(scene, scene.cameras[0], width=24, height=24, spp=1)
         assert frame.color.isfinite().all(), name
         assert frame.color.any(), name
         assert frame.depth.any(), name
