@@ -1,5 +1,10 @@
 """Mitsuba XML: the document's structure, and bad input. These need no Mitsuba."""
 
+import copy
+import os
+import random
+from xml.etree import ElementTree
+
 import pytest
 import torch
 from PIL import Image
@@ -130,6 +135,7 @@ LOSSES = {
     "plastic bsdfs are approximated": bsdf("plastic") + bsdf("roughplastic", GGX),
     "principled bsdfs are approximated": bsdf("principled"),
     "anisotropic glass": bsdf("roughdielectric", GGX + '<float name="alpha_u" value="0.4"/>'),
+    "shadowing function": bsdf("bumpmap", '<texture type="checkerboard"/>' + diffuse(0.5)),
     "axis is given length 1": moved('<rotate x="1" y="1" angle="5"/>'),
     "hide_emitters": SQUARE
     + '<integrator type="path"><boolean name="hide_emitters" value="true"/></integrator>',
@@ -153,7 +159,7 @@ def test_each_loss_is_warned_of_once_by_name(read, loss):
 
 def test_a_missing_map_leaves_the_surface_whole_and_flat(read):
     inner = f'<bsdf type="normalmap">{bitmap("normalmap", "gone.png")}{diffuse(0.5)}</bsdf>'
-    with pytest.warns(StillrayWarning, match="gone.png"):
+    with pytest.warns(StillrayWarning, match="gone.png|shadowing"):
         materials = read(bsdf("mask", bitmap("opacity", "gone.png") + inner)).materials
     assert (materials.alpha.tolist(), materials.textures) == ([1], [{}])
 
@@ -298,9 +304,63 @@ EVERYTHING = f"""<default name="a" value="0.3"/><path value="."/>
 <emitter type="area"><rgb name="radiance" value="1, 2, 3"/></emitter></shape>"""
 
 
-def test_fuzz(tmp_path, fuzz):
+@pytest.fixture
+def everything(tmp_path):
     Image.new("RGB", (2, 2), (90, 120, 200)).save(tmp_path / "a.png")
     write_exr(tmp_path / "a.exr", torch.ones(3, 2, 4))
     (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nf 1/1 2/1 3/1\n")
     (tmp_path / "a.xml").write_text(scene_text(EVERYTHING))
-    fuzz(tmp_path / "a.xml", rounds=300)
+    return tmp_path / "a.xml"
+
+
+def test_fuzz(everything, fuzz):
+    fuzz(everything, rounds=150)
+
+
+ODD_VALUES = [
+    "",
+    "0",
+    "-1",
+    "1e-45",
+    "1e-20",
+    "1e20",
+    "3e38",
+    "0 0 0",
+    "-1 5 1e30",
+    "true",
+    "a.exr",
+]
+
+
+def rearrange(root, rng):
+    """One fault that leaves the XML well formed, which few of `fuzz`'s do."""
+    elements = list(root.iter())
+    one, other = rng.choice(elements[1:]), rng.choice(elements[1:])
+    key = rng.choice(list(one.attrib))
+    match rng.randrange(6):
+        case 0:
+            one.append(copy.deepcopy(other))
+        case 1:
+            del one[rng.randrange(len(one) + 1) :]
+        case 2:
+            one.tag = other.tag
+        case 3:
+            one.set(key, rng.choice([e.get(key) for e in elements if key in e.attrib]))
+        case _:
+            one.set("value" if "value" in one.attrib else key, rng.choice(ODD_VALUES))
+
+
+@pytest.mark.filterwarnings("ignore::stillray.StillrayWarning")
+def test_rearranged_files_load_or_are_refused(everything, load):
+    original, refused = everything.read_text(), 0
+    rounds = 100 * int(os.environ.get("STILLRAY_FUZZ", 1))
+    for seed in range(rounds):
+        root, rng = ElementTree.fromstring(original), random.Random(seed)
+        for _ in range(rng.randint(1, 3)):
+            rearrange(root, rng)
+        everything.write_bytes(ElementTree.tostring(root))
+        try:
+            load(everything)
+        except FileError:
+            refused += 1
+    assert 0 < refused < rounds

@@ -7,9 +7,9 @@ import pytest
 import torch
 from PIL import Image
 
-from stillray.errors import StillrayWarning
+from stillray.errors import FileError, StillrayWarning
 from stillray.experiments.bench.mitsuba_scene import start_mitsuba
-from stillray.experiments.bench.xml_agreement import compare_with_mitsuba
+from stillray.experiments.bench.xml_agreement import Agreement, compare_with_mitsuba
 from stillray.render import PathTracer, load_scene
 from stillray.render.io import write_exr
 from stillray.render.io.mitsuba.indices import CONDUCTORS, DIELECTRICS
@@ -61,7 +61,7 @@ def write(tmp_path):
     texels = (uniforms(3, 20).T.reshape(4, 5, 3) * 255).byte().numpy()
     Image.fromarray(texels).save(tmp_path / "paint.png")
     Image.new("RGB", (2, 2), (160, 190, 230)).save(tmp_path / "tilt.png")
-    ramp = torch.linspace(0, 0.5, 64)
+    ramp = torch.linspace(0, 1 / 3, 64)
     write_exr(tmp_path / "ramp.exr", (ramp + 2 * ramp[:, None])[None])
     write_exr(tmp_path / "sky.exr", uniforms(3, 32).view(3, 4, 8) ** 2 * 2)
     corners = "-1 -1 0", "1 -1 0", "0.2 1 0.6", "-1.5 1 -0.5"
@@ -280,7 +280,12 @@ PIGMENT = value("rgb", diffuse_reflectance="0.9 0.5 0.1")
 # Not blended: we deepen each texel's colour, and Mitsuba deepens the blend of four.
 TILES = bitmap("diffuse_reflectance", "paint.png", value("string", filter_type="nearest"))
 INK = plugin("medium", "homogeneous", value("rgb", albedo=0, sigma_t="1 0.2 0.5"), name="interior")
-SPOT = transform('<lookat origin="0 0 3" target="0 0 0" up="0 1 0"/>')
+SPOT = transform('<lookat origin="1 2 3" target="0 0 0" up="0 1 0"/>')
+INSET = (
+    '<scale x="0.8" y="0.5"/><translate value="0.1"/>'  # clear of the cliff where a ramp repeats
+)
+SLOPE = bitmap("map", "ramp.exr", transform(INSET, "to_uv"))
+RELIEF = bsdf("bumpmap", SLOPE, bsdf("twosided", GREY), flag(use_shadowing_function=False))
 
 # A scene, and the share by which the two models of it may differ: in a pixel, and in the mean.
 EXACT, CLOSE = (0.005, 0.002), (0.06, 0.02)
@@ -290,6 +295,10 @@ PICTURES = {
     "constant sky": (lit(GREY, light=plugin("emitter", "constant", radiance=2)), EXACT),
     "sun": (lit(GREY, light=SUN), EXACT),
     "bulb": (lit(GREY, light=plugin("emitter", "point", value("point", position="1 2 3"))), EXACT),
+    "spot": (
+        lit(GREY, light=plugin("emitter", "spot", SPOT, cutoff_angle=12, beam_width=12)),
+        EXACT,
+    ),
     "textured lamp": (glowing(bitmap("radiance", "paint.png")), EXACT),
     "mirror": (lit(bsdf("conductor", value("rgb", specular_reflectance="0.9 0.5 0.1"))), EXACT),
     "gold": (lit(bsdf("conductor", value("string", material="Au"))), EXACT),
@@ -309,11 +318,13 @@ PICTURES = {
     "mask": (card(bsdf("mask", bitmap("opacity", "paint.png"), GREY), None), EXACT),
     "normal map": (card(bsdf("normalmap", bitmap("normalmap", "tilt.png", RAW), GREY), SUN), CLOSE),
     "bump map": (card(bsdf("bumpmap", bitmap("a", "ramp.exr"), GREY, scale=0.4), SUN), CLOSE),
+    "bumped obj": (SUN + mesh("smooth.obj", flag(face_normals=True), RELIEF), EXACT),
+    "bumped back": (SUN + mesh("bare.obj", MIRROR, flag(face_normals=True), RELIEF), EXACT),
 }
 
 
 def pictures(write, body, spp, **more):
-    integrator = plugin("integrator", "volpath" if "medium" in body else "path")
+    integrator = plugin("integrator", "volpath") if "medium" in body else ""
     path = write(integrator, sensor(value("float", fov=25)), body)
     with warnings.catch_warnings(action="ignore", category=StillrayWarning):
         return compare_with_mitsuba(path, (3, 3), spp, 4, repeats=16, variant="scalar_rgb", **more)
@@ -326,3 +337,53 @@ def test_pictures_agree(write, name):
     ours, theirs = (torch.from_numpy(one).double() for one in (matched.ours, matched.theirs))
     assert_mean(ours, theirs, slack=in_a_pixel, resolves=0.1)
     assert_mean(ours.mean(dim=(1, 2, 3)), theirs.mean(dim=(1, 2, 3)), slack=in_the_mean)
+
+
+def test_an_unmatched_comparison_shows_what_differs_by_design(write):
+    rough = bsdf("roughconductor", GGX, alpha=0.6)
+    furnace = plugin("emitter", "constant") + plugin(
+        "shape", "rectangle", transform('<scale value="9"/>'), rough
+    )
+    result = pictures(write, furnace, spp=64, matched=False)
+    assert result.figures()["stillray"] == pytest.approx(1, abs=0.02)
+    assert result.figures()["mitsuba"] < 0.7
+
+
+def test_figures_find_a_region_that_the_mean_hides():
+    theirs = np.ones((2, 3, 8, 8)) * np.array([0.99, 1.01]).reshape(2, 1, 1, 1)
+    ours = np.ones_like(theirs)
+    ours[..., :2, :2], ours[..., -2:, -4:] = 0.8, 1.1
+    result = Agreement(ours, theirs)
+    assert list(result.figures().values()) == pytest.approx([1, 1, 0, 0.01, -0.2, 0.01])
+    assert result.ratio_map()[:, 0, 0].tolist() == pytest.approx([0, 0, 1])
+    assert result.ratio_map()[:, 4, 4].tolist() == pytest.approx([1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [("", "needs a <sensor>"), (sensor() + plugin("integrator", "bdpt"), "Mitsuba cannot load")],
+)
+def test_a_comparison_names_the_file_that_it_cannot_use(write, body, cause):
+    with pytest.raises(FileError, match=rf"scene\.xml: .*{cause}"):
+        compare_with_mitsuba(write(lit(GREY), body), (4, 4), 1, 1, variant="scalar_rgb")
+
+
+@pytest.mark.parametrize("name", ["modern-hall", "veach-mis", "veach-ajar"])
+def test_the_sample_scenes_show_mitsubas_surfaces_and_lamps(data, mi, name):
+    path = data / "scenes" / name / "scene.xml"
+    with pytest.warns(StillrayWarning):
+        ours, theirs = load_scene(path), mi.load_file(str(path), optimize=False)
+    peer = theirs.sensors()[0]
+    width, height = (side // 40 for side in peer.film().size())
+    frame = PathTracer(0, compile=False)(
+        ours, ours.cameras[0], width=width, height=height, jitter=(0.0, 0.0)
+    )
+    wrong = 0
+    for y, x in np.ndindex(height, width):
+        ray, _ = peer.sample_ray(0, 0, [(x + 0.5) / width, (y + 0.5) / height], [0.5, 0.5])
+        hit = theirs.ray_intersect(ray)
+        depth = (peer.world_transform().inverse() @ hit.p).z if hit.is_valid() else 0
+        glow = hit.emitter(theirs).eval(hit) if hit.emitter(theirs) else 0
+        near = np.isclose(frame.first_depth[0, 0, y, x], depth, rtol=1e-3)
+        wrong += not (near and np.allclose(frame.color[0, :, y, x], glow, rtol=1e-4))
+    assert wrong <= 1  # a ray may graze an outline

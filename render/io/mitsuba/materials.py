@@ -60,10 +60,8 @@ class Surfaces:
                 opacity = paints.grey(bsdf, "opacity", 1 if "opacity" in bsdf else 0.5)
                 blend = opacity.texture is not None or bool(opacity.factor[0] < 1)
                 return painted(replace(self._nested(bsdf)[0], blend=blend), alpha=opacity)
-            case "bumpmap":
-                return self._bumped(self._nested(bsdf)[0], bsdf)
-            case "normalmap":
-                return painted(self._nested(bsdf)[0], normal=paints.color(bsdf, "normalmap", 0))
+            case "bumpmap" | "normalmap":
+                return self._with_relief(self._nested(bsdf)[0], bsdf)
             case "blendbsdf":
                 note("a blendbsdf is approximated by one material between its two")
                 weight = float(paints.constant(bsdf, "weight", 0.5).mean().clamp(0, 1))
@@ -82,7 +80,11 @@ class Surfaces:
             raise bsdf.error(f"it holds {len(inner)} <bsdf>s, not {' or '.join(map(str, counts))}")
         return [self._bsdf(one) for one in inner]
 
-    def _bumped(self, material: Material, bsdf: Plugin) -> Material:
+    def _with_relief(self, material: Material, bsdf: Plugin) -> Material:
+        if bsdf.flag("use_shadowing_function", True):
+            self._contents.note(f"{bsdf}s tilt the normal without Mitsuba's shadowing function")
+        if bsdf.kind == "normalmap":
+            return painted(material, normal=self._paints.color(bsdf, "normalmap", 0))
         names = [name for name in bsdf.properties if bsdf.tag_of(name) == "texture"]
         if len(names) != 1:
             raise bsdf.error(f"it holds {len(names)} <texture>s, not 1")
