@@ -122,7 +122,7 @@ MEDIUM = '<medium type="homogeneous" name="interior"/>'
 LOSSES = {
     "serialized shapes are dropped": SQUARE + '<shape type="serialized"/>',
     "sunsky emitters are dropped": SQUARE + '<emitter type="sunsky"/>',
-    "hair bsdfs are drawn grey": bsdf("hair", '<float name="eumelanin" value="1"/>'),
+    "hair bsdfs are drawn diffuse": bsdf("hair", '<float name="eumelanin" value="1"/>'),
     "mesh_attribute textures": bsdf(
         "diffuse", '<texture type="mesh_attribute" name="reflectance"/>'
     ),
@@ -155,6 +155,12 @@ def test_each_loss_is_warned_of_once_by_name(read, loss):
     with pytest.warns(StillrayWarning, match=loss) as caught:
         read(LOSSES[loss])
     assert len(caught) == 1
+
+
+def test_an_unknown_bsdf_keeps_its_colour(read):
+    with pytest.warns(StillrayWarning, match="roughdiffuse bsdfs are drawn diffuse"):
+        scene = read(bsdf("roughdiffuse", '<rgb name="reflectance" value="0.125"/>'), "0.5.0")
+    assert scene.materials.base_color.tolist() == [[0.125] * 3]
 
 
 def test_a_missing_map_leaves_the_surface_whole_and_flat(read):

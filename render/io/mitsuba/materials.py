@@ -70,9 +70,9 @@ class Surfaces:
                     return self._blended(second, first, 1 - weight)
                 return self._blended(first, second, weight)
         inner = bsdf.children("bsdf")
-        note(f"{bsdf}s are drawn {'like the bsdf that they hold' if inner else 'grey'}")
+        note(f"{bsdf}s are drawn {'like the bsdf that they hold' if inner else 'diffuse'}")
         bsdf.skip(*bsdf.properties)
-        return self._bsdf(inner[0]) if inner else Material(base_color=[0.5] * 3, specular=0.0)
+        return self._bsdf(inner[0]) if inner else BSDFS["diffuse"](bsdf, paints, self._contents)
 
     def _nested(self, bsdf: Plugin, counts: tuple[int, ...] = (1,)) -> list[Material]:
         inner = bsdf.children("bsdf")
