@@ -23,6 +23,9 @@ _WARM_FRAMES = 3
 _DISTANCE = 0.4  # from the camera to the character, over the room's diagonal
 _SIZE = 0.6  # the character's diagonal, over that distance
 
+Job = Callable[[Scene, int], Callable[[], object]]
+"""From a scene and a frame's number to the work that is to be timed."""
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -99,18 +102,16 @@ def time_character(
         }
         return partial(World.of, *moments(scene, index), footprint_scale=1.0, **options)
 
-    jobs = {
-        "frame": partial(partial, frame),
-        "pose": partial(partial, moments),
+    jobs: dict[str, Job] = {
+        "frame": lambda scene, index: partial(frame, scene, index),
+        "pose": lambda scene, index: partial(moments, scene, index),
         "trees": trees,
         "tables": tables,
     }
     return {name: _by_turns(prepare, scenes, frames) for name, prepare in jobs.items()}
 
 
-def _by_turns(
-    prepare: Callable[[Scene, int], Callable[[], object]], scenes: tuple[Scene, Scene], frames: int
-) -> Cost:
+def _by_turns(prepare: Job, scenes: tuple[Scene, Scene], frames: int) -> Cost:
     """Time what `prepare` returns for each scene and frame. Each scene goes first in turn."""
     seconds: tuple[list[float], list[float]] = [], []
     for index in range(_WARM_FRAMES + frames):

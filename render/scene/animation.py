@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,7 +26,8 @@ def bind(mesh: Mesh, binding: Binding) -> Mesh:
         return mesh.transformed(matrix)
     deformer = Deformer.of([bound], mesh.vertices.device)
     faces = mesh.faces.flip(1) if deformer.mirrored()[0] else mesh.faces
-    return replace(mesh, faces=faces, **deformer.pose(0.0))
+    posed: dict[str, Any] = deformer.pose(0.0)
+    return replace(mesh, faces=faces, **posed)
 
 
 class RecentPoses:

@@ -80,8 +80,8 @@ class Deformer:
         drivers, firsts = drivers_of([mesh.motion for mesh in meshes])
         first_rows, first_weights = zip(*firsts)
         counts, rows, weights = zip(*map(_pulls, meshes, first_rows))
-        parts = Bags.of(counts, rows), torch.from_numpy(np.concatenate(weights))
-        parts += (_morphs(meshes, first_weights, list(rest)),)
+        morphs = _morphs(meshes, first_weights, list(rest))
+        parts = Bags.of(counts, rows), torch.from_numpy(np.concatenate(weights)), morphs
         sizes = tuple(len(mesh.vertices) for mesh in meshes)
         return Deformer(rest, sizes, drivers, *map_tensors(lambda t: t.to(device), parts))
 
@@ -170,7 +170,7 @@ def _morphs(meshes: Sequence[Mesh], first_weights: Sequence[int], keys: list[str
         used = table.any(axis=(2, 3))
         counts.append(used.sum(axis=1))
         offsets.append(table[used].reshape(-1, 3 * len(keys)))
-        weights.append(indices[used.nonzero()[1]])
+        weights.append(indices[np.nonzero(used)[1]])
     entries = sum(map(len, weights))
     if entries == 0:
         return None

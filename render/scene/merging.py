@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, cast
 
 import torch
 from torch import Tensor
@@ -38,7 +38,7 @@ class Placed(Generic[Item]):
         if self._to_world is None:
             return item
         if isinstance(item, Camera):
-            return _place_camera(item, self._to_world)
+            return cast(Item, _place_camera(item, self._to_world))
         return replace(item, **_place_light(vars(item), self._to_world))
 
 
@@ -137,7 +137,7 @@ def _join_textures(first: Textures, second: Textures) -> tuple[Textures, dict[st
 def _join_materials(first: Materials, second: Materials, names: dict[str, str]) -> Materials:
     renamed = [{slot: names[name] for slot, name in slots.items()} for slots in second.textures]
     columns: dict[str, Any] = {}
-    for key, more in (vars(second) | {"textures": renamed}).items():
+    for key, more in vars(replace(second, textures=renamed)).items():
         own = getattr(first, key)
         if isinstance(own, Tensor):
             columns[key] = torch.cat([own, more.to(own.device)])

@@ -139,6 +139,7 @@ class Scene:
         geometry = _geometry(meshes, device)
         first_cameras = [one(0.0) if callable(one) else one for one in cameras]
         motions = [mesh.motion for mesh in meshes if mesh.motion is not None]
+        given = [part for m in meshes for part in vars(m).values() if isinstance(part, Tensor)]
         scene = cls(
             **geometry,
             material_ids=torch.tensor([rows[m.material] for m in meshes]).int()[object_ids],
@@ -153,7 +154,7 @@ class Scene:
             exposure=exposure,
             _duration=_duration_of([*motions, *filter(callable, cameras + lights)], duration),
             _camera_paths={index: one for index, one in enumerate(cameras) if callable(one)},
-            _originals=Originals([meshes, lights]),
+            _originals=Originals([given, list(rows), lights]),
         ).to(device)
         check_scene(scene)
         return scene

@@ -214,7 +214,9 @@ def test_gradients_reach_a_skinned_meshs_rest_shape_through_at_and_to(device):
 
 def test_a_motion_function_is_asked_afresh_and_gets_gradients():
     speed = torch.tensor(1.0, requires_grad=True)
-    slide = wall(motion=lambda seconds: torch.eye(4) + (translation(z=1) - torch.eye(4)) * speed * seconds)
+    slide = wall(
+        motion=lambda seconds: torch.eye(4) + (translation(z=1) - torch.eye(4)) * speed * seconds
+    )
     scene = Scene.build([slide])
     assert torch.autograd.grad(scene.at(2).vertices[0, 2], speed)[0] == 2
     speed.data += 1
@@ -301,7 +303,10 @@ def test_a_merged_scene_looks_the_same_from_its_own_camera(ortho_height):
     assert list(scene.textures) == ["paint", "paint.2"]
     assert scene.object_names == ["art"] * 3
     for index, alone in enumerate([red, green, green]):
-        frame, expected = render(scene, scene.cameras[index], 0, jitter=(0, 0)), render(alone, None, 0, jitter=(0, 0))
+        frame, expected = (
+            render(scene, scene.cameras[index], 0, jitter=(0, 0)),
+            render(alone, None, 0, jitter=(0, 0)),
+        )
         assert_near(frame.color, expected.color.flip(3) if index == 2 else expected.color)
         assert frame.object_id.max() == frame.material_id.max() == index
     scene.materials.textures[0].clear()
