@@ -3,10 +3,16 @@ defaults:
   - _self_
 
 out: out/bench
+measure: speed              # or xml, motion, load, scale
 spp: auto                   # samples a call, for both renderers
 repeats: 5                  # timed calls after the first; the median counts
-lambertian: false           # true makes every surface Lambertian and flat, so the pictures must agree
 variant: auto               # Mitsuba's: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU
+lambertian: false           # speed: true makes every surface Lambertian and flat, so the pictures agree
+matched: true               # xml: or false, or some of [filter,distribution,compensation,mips]
+character: null             # motion: an animated file to put in the scene
+frames: 100                 # motion: timed frames
+triangles: [750000, 1500000, 3000000]  # scale
+formats: [glb, obj, ply]    # scale
 tracer:
   bounces: 4
   compile: true

@@ -2,8 +2,10 @@ defaults:
   - scene: interior
   - _self_
 
-# scene: interior, cornell, a .glb, .gltf or .obj file, a scene's .yaml file, or the name of one in
-# the scene folder of --config-dir. Where a key below is null, the scene's own value holds.
+# scene: interior, cornell, a .glb, .gltf, .obj, .ply or .xml file, a scene's .yaml file, or the name
+# of one in the scene folder of --config-dir. Where a key below is null, the scene's own value holds.
+gltf_scene: null            # the name or index of one of a glTF file's scenes
+animation: null             # the name or index of one of its animations
 environment: null           # the sky, an .exr or .hdr file
 environment_rotation: null  # degrees about +Y
 exposure: null              # a factor on linear light, or auto to meter it
@@ -26,6 +28,7 @@ tracer:
   sampler: sobol            # or random
   strategy: mis             # or light, bsdf
   roulette_after: 3
+  energy_compensation: true
   mips: true
   anisotropy: 16
   mip_bias: 0.0

@@ -17,7 +17,7 @@ from stillray.datasets.camera_paths import PATH_NAMES
 from stillray.errors import ArgumentError, FileError
 from stillray.render.io.files import blaming, existing_file
 
-_PATH_KEYS = ("out", "environment", "camera.path", "denoiser.checkpoint")
+_PATH_KEYS = ("out", "environment", "character", "camera.path", "denoiser.checkpoint")
 _PATHS_IN_A_SCENE = ("path", "environment", "camera.path")
 
 

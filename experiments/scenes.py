@@ -18,7 +18,7 @@ from stillray.render.checks import as_count, as_number, check_choice
 from stillray.render.io import load_environment
 from stillray.render.io.files import existing_file
 
-_OVERRIDABLE = ("environment", "environment_rotation", "exposure")
+_OVERRIDABLE = ("gltf_scene", "animation", "environment", "environment_rotation", "exposure")
 _KEYS = ("name", "path", "aspect", "camera", *_OVERRIDABLE)
 _CAMERA_KEYS = ("path", "index", "eye", "target", "up", "fov_y")
 
@@ -37,6 +37,8 @@ class SceneSettings:
     path: str | None
     builder: dict[str, Any]
     aspect: float
+    gltf_scene: str | int | None
+    animation: str | int | None
     environment: str | None
     environment_rotation: float | None
     exposure: float | str | None
@@ -65,6 +67,8 @@ class SceneSettings:
     def _check(self) -> None:
         if bool(self.builder) == (self.path is not None):
             raise ArgumentError(f"scene {self.name} must have either a path or a _target_")
+        if self.builder and (self.gltf_scene, self.animation) != (None, None):
+            raise ArgumentError(f"gltf_scene and animation are for files, and {self.name} is none")
         for name, path in (("the scene's path", self.path), ("environment", self.environment)):
             if path is not None:
                 existing_file(name, path)
@@ -79,7 +83,13 @@ class SceneSettings:
     def load(self, device: torch.device) -> Scene:
         """The scene with its sky, and with its exposure unless that is to be metered."""
         if self.path is not None:
-            scene = load_scene(self.path, environment=self.environment, device=device)
+            scene = load_scene(
+                self.path,
+                environment=self.environment,
+                scene=self.gltf_scene,
+                animation=self.animation,
+                device=device,
+            )
         else:
             scene = instantiate(self.builder, _convert_="all")
             if not isinstance(scene, Scene):

@@ -1,115 +1,49 @@
-"""`stillray bench`: our tracer beside Mitsuba, on the same scene in one run."""
+"""`stillray bench`: one measurement, printed and written to `out`."""
 
 import csv
-import math
-import statistics
-from collections.abc import Iterator
-from dataclasses import replace
 
-import torch
 from omegaconf import DictConfig
 
-from stillray.experiments.bench.agreement import (
-    difference_over_noise,
-    made_lambertian,
-    mean_with_error,
-)
-from stillray.experiments.bench.timing import Task, Timing, mitsuba, stillray, time_apart
-from stillray.experiments.console import print_table, progress_bars
+from stillray.experiments.bench import measures, speed
+from stillray.experiments.console import print_table
 from stillray.experiments.output import check_output, output_folder
-from stillray.experiments.settings import Settings, or_auto
-from stillray.render.checks import as_count, check_choice
+from stillray.experiments.settings import Settings
+from stillray.render.checks import check_choice
 from stillray.render.io import write_png
 
-_FILES = ["bench.csv", "bench.png", "bench.yaml"]
-_FIGURES = {
-    "ms a sample": ".2f",
-    "million paths a second": ".3g",
-    "first call, s": ".1f",
-    "peak memory, GiB": ".2f",
-    "mean of the picture": ".5g",
-    "its standard error": ".1g",
+_TABLE, _PICTURE, _SETTINGS = "bench.csv", "bench.png", "bench.yaml"
+# Each measurement, and whether it makes a picture.
+_MEASURES = {
+    "speed": (speed.measure, True),
+    "xml": (measures.xml, True),
+    "motion": (measures.motion, True),
+    "load": (measures.load, False),
+    "scale": (measures.scale, False),
 }
 
 
 def check(config: DictConfig) -> None:
     """Raise what `run` would for a bad shared key or a clash in `out`."""
-    check_output(Settings.read(config).out, "bench", _FILES)
+    check_output(Settings.read(config).out, "bench", _files(config))
 
 
 def run(config: DictConfig) -> None:
-    """Time both renderers, print the table, and write it and both pictures to `out`."""
-    settings = Settings.read(config)
-    with output_folder(settings.out, "bench", _FILES) as folder:
-        task = _task(config, settings)
-        with progress_bars() as bars:
-            # Mitsuba first, so that its absence shows before our compiler's minutes are spent.
-            renderers = bars.track([mitsuba, stillray], description="Compiling and timing")
-            theirs, ours = (time_apart(renderer, task) for renderer in renderers)
-        names = ["stillray", f"mitsuba {task.variant}"]
-        figures = list(zip(_FIGURES, _figures(ours, task), _figures(theirs, task)))
-        with (folder / "bench.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([["figure", *names], *figures])
-        pictures = [torch.from_numpy(one.pictures).mean(dim=0) for one in (ours, theirs)]
-        write_png(
-            folder / "bench.png", settings.display(torch.cat(pictures, 2), task.scene.exposure)
-        )
-        description = settings.describe(config, spp=task.spp, variant=task.variant)
-        (folder / "bench.yaml").write_text(description, encoding="utf-8")
-    print(_heading(settings.scene.name, task))
-    rows = [[name, *(format(value, _FIGURES[name]) for value in pair)] for name, *pair in figures]
-    print_table(["", *names], rows)
-    print(*_comparison(ours, theirs), f"Wrote {', '.join(_FILES)} to {settings.out}", sep="\n")
+    """Measure, print the table, and write it and any picture to `out`."""
+    settings, files = Settings.read(config), _files(config)
+    with output_folder(settings.out, "bench", files) as folder:
+        result = _MEASURES[config.measure][0](config, settings)
+        with (folder / _TABLE).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([["figure", *result.columns], *result.rows])
+        if result.picture is not None:
+            write_png(folder / _PICTURE, result.picture)
+        description = settings.describe(config, **result.chosen)
+        (folder / _SETTINGS).write_text(description, encoding="utf-8")
+    print(result.heading(settings.device))
+    rows = [[name, *(f"{value:.5g}" for value in values)] for name, *values in result.rows]
+    print_table(["", *result.columns], rows)
+    print(*result.remarks, f"Wrote {', '.join(files)} to {settings.out}", sep="\n")
 
 
-def _task(config: DictConfig, settings: Settings) -> Task:
-    check_choice("lambertian", config.lambertian, (True, False))
-    spp = as_count("spp", or_auto(config, "spp", settings.device), 1, 1 << 16)
-    repeats = as_count("repeats", config.repeats, 2, 1000)
-    eager = replace(settings.tracer, compile=False, backend="auto")
-    scene, cameras = settings.scene.stage(torch.device("cpu"), eager, 1, settings.fps)
-    return Task(
-        scene=made_lambertian(scene) if config.lambertian else scene,
-        camera=cameras[0],
-        tracer=replace(settings.tracer, mips=False) if config.lambertian else settings.tracer,
-        device=settings.device,
-        variant=str(or_auto(config, "variant", settings.device)),
-        width=settings.width,
-        height=settings.height,
-        spp=spp,
-        seed=settings.seed,
-        repeats=repeats,
-    )
-
-
-def _figures(timing: Timing, task: Task) -> list[float]:
-    """The values of `_FIGURES`."""
-    seconds = statistics.median(timing.calls) / task.spp
-    speed = task.width * task.height / seconds / 1e6
-    return [
-        seconds * 1e3,
-        speed,
-        timing.first_call,
-        timing.peak_memory / 2**30,
-        *mean_with_error(timing.pictures),
-    ]
-
-
-def _heading(name: str, task: Task) -> str:
-    hardware = f"{torch.get_num_threads()} CPU threads"
-    if task.device.type == "cuda":
-        hardware = torch.cuda.get_device_name(task.device)
-    work = f"{task.width}x{task.height}, {task.spp} spp a call, {task.tracer.bounces} bounces"
-    return f"{name}, {work}, {hardware}"
-
-
-def _comparison(ours: Timing, theirs: Timing) -> Iterator[str]:
-    speed = statistics.median(theirs.calls) / statistics.median(ours.calls)
-    yield f"Speed: {speed:.2f} times Mitsuba's."
-    mean, error = mean_with_error(ours.pictures)
-    their_mean, their_error = mean_with_error(theirs.pictures)
-    if their_mean > 0:
-        off, spread = mean / their_mean - 1, math.hypot(error, their_error) / their_mean
-        yield f"Mean: {off:+.3%} from Mitsuba's, with a standard error of {spread:.3%}."
-        ratio = difference_over_noise(ours.pictures, theirs.pictures)
-        yield f"Pixels: their squared difference is {ratio:.2f} times what noise alone gives."
+def _files(config: DictConfig) -> list[str]:
+    check_choice("measure", config.measure, _MEASURES)
+    return [_TABLE, *[_PICTURE] * _MEASURES[config.measure][1], _SETTINGS]

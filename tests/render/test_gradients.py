@@ -135,7 +135,8 @@ def test_a_layer_that_is_off_has_its_one_sided_gradient(name):
     if name == "absorption":  # seen from inside the floor
         scene.cameras = Camera.look_at((0, -1, 2), (0, 0, 1), fov_y=20)
     options = {"central": False, "views": 1, "spp": 16, "tracer": {"strategy": "light"}}
-    replayed, differences = derivatives(scene, getattr(scene.materials, name)[0], 0.003, **options)
+    step = 0.003 if name == "absorption" else 0.3  # direct light is linear in the others
+    replayed, differences = derivatives(scene, getattr(scene.materials, name)[0], step, **options)
     assert differences != 0
     torch.testing.assert_close(replayed, differences, rtol=0.01, atol=0)
 
