@@ -16,8 +16,10 @@ from stillray.experiments.exposure import meter
 from stillray.render import Camera, PathTracer, Scene, load_scene
 from stillray.render.checks import as_count, as_number, check_choice
 from stillray.render.io import load_environment
+from stillray.render.io.aspect import file_aspect
 from stillray.render.io.files import existing_file
 
+_ASPECT = 16 / 9
 _OVERRIDABLE = ("gltf_scene", "animation", "environment", "environment_rotation", "exposure")
 _KEYS = ("name", "path", "aspect", "camera", *_OVERRIDABLE)
 _CAMERA_KEYS = ("path", "index", "eye", "target", "up", "fov_y")
@@ -57,12 +59,12 @@ class SceneSettings:
         settings = cls(
             name=str(keys.get("name", "scene")),
             builder=builder,
-            aspect=_positive("the scene's aspect", keys.get("aspect", 16 / 9)),
+            aspect=_positive("the scene's aspect", keys.get("aspect", _ASPECT)),
             camera=camera,
             **{key: keys.get(key) for key in ("path", *_OVERRIDABLE)},
         )
         settings._check()
-        return settings
+        return settings if "aspect" in keys else replace(settings, aspect=settings._own_aspect())
 
     def _check(self) -> None:
         if bool(self.builder) == (self.path is not None):
@@ -113,7 +115,8 @@ class SceneSettings:
         if "fov_y" not in self.camera:
             return cameras
         lens = Camera.from_matrix(torch.eye(4), self.camera["fov_y"]).to(scene.device)
-        return [replace(camera, fov_y=lens.fov_y) for camera in cameras]
+        pinhole = {"fov_y": lens.fov_y, "ortho_height": lens.ortho_height}
+        return [replace(camera, **pinhole) for camera in cameras]
 
     def stage(
         self, device: torch.device, tracer: PathTracer, frames: int, fps: float
@@ -124,6 +127,13 @@ class SceneSettings:
         if self.exposure == "auto":
             scene.exposure = meter(scene, cameras[0], tracer, self.aspect)
         return scene, cameras
+
+    def _own_aspect(self) -> float:
+        """That of the file's camera, if it is used and has one."""
+        if self.path is None or self._own_camera() is not None:
+            return _ASPECT
+        index = as_count("camera.index", self.camera.get("index", 0), 0)
+        return file_aspect(existing_file("scene", self.path), self.gltf_scene, index) or _ASPECT
 
     def _own_camera(self) -> Camera | None:
         placing = {key: self.camera[key] for key in ("eye", "target", "up") if key in self.camera}

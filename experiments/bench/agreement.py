@@ -7,16 +7,24 @@ import torch
 
 from stillray.render import Scene
 
+_NOT_LAMBERTIAN = (
+    *("metallic", "metal_k", "specular", "transmission", "absorption", "anisotropy"),
+    *("clearcoat", "sheen_color", "blend", "unlit"),
+)
+
 
 def made_lambertian(scene: Scene) -> Scene:
     """The scene in terms that renderers cannot differ on: flat, opaque, Lambertian triangles."""
-    given, none = scene.materials, torch.zeros_like(scene.materials.metallic)
+    given = scene.materials
     kept = [
         {s: name for s, name in slots.items() if s in ("base_color", "emission")}
         for slots in given.textures
     ]
-    materials = replace(given, metallic=none, specular=none, transmission=none, textures=kept)
-    return replace(scene, materials=materials, normals=torch.zeros_like(scene.normals))
+    off = {name: torch.zeros_like(getattr(given, name)) for name in _NOT_LAMBERTIAN}
+    materials = replace(
+        given, **off, alpha=torch.ones_like(given.alpha), textures=kept, mappings=[{} for _ in kept]
+    )
+    return replace(scene, materials=materials, normals=torch.zeros_like(scene.normals), colors=None)
 
 
 def mean_with_error(pictures: np.ndarray) -> tuple[float, float]:

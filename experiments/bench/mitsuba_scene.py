@@ -6,8 +6,10 @@
 | opaque non-metal | `roughplastic` with GGX, or `plastic` |
 | metal | `roughconductor` with GGX, or `conductor`, without Fresnel |
 | part metal, or textured roughness | `principled` |
-| glass | `dielectric` or `thindielectric` |
+| glass | `dielectric`, `roughdielectric` with GGX, or `thindielectric` |
 | alpha mask | `mask`, whose holes count as bounces and stop shadow rays |
+
+What has no place here, such as a clearcoat, is named in a warning.
 """
 
 from types import ModuleType
@@ -17,12 +19,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stillray.errors import BackendError, warn
+from stillray.errors import ArgumentError, BackendError, warn
 from stillray.render import Camera, Scene
+from stillray.render.scene.mapping import PLAIN
 from stillray.render.scene.textures import as_rgb
 from stillray.render.shading.bsdf.microfacet import SMOOTH_ROUGHNESS
 
 Plugin = dict[str, Any]
+
+_UNMATCHED_VALUES = (
+    "absorption",
+    "anisotropy",
+    "blend",
+    "clearcoat",
+    "metal_k",
+    "sheen_color",
+    "unlit",
+)
 
 
 def start_mitsuba(variant: str) -> ModuleType:
@@ -48,6 +61,10 @@ def to_mitsuba(
     roulette_after: int = 3,
 ) -> Any:
     """A loaded Mitsuba scene with the `path` integrator and a box filter. `scene` is on the CPU."""
+    if camera.ortho_height.any():
+        raise ArgumentError("the comparison with Mitsuba needs a perspective camera")
+    if missing := _left_out(scene):
+        warn(f"Mitsuba's copy of the scene lacks its {', '.join(missing)}")
     plugins: Plugin = {
         "type": "scene",
         "integrator": {"type": "path", "max_depth": bounces + 1, "rr_depth": roulette_after + 1},
@@ -69,6 +86,17 @@ def to_mitsuba(
             "to_world": turn,
         }
     return mi.load_dict(plugins)
+
+
+def _left_out(scene: Scene) -> list[str]:
+    table = scene.materials
+    present = {name: bool(getattr(table, name).any()) for name in _UNMATCHED_VALUES}
+    present |= {
+        "vertex colours": scene.colors is not None,
+        "bump maps": any("bump" in slots for slots in table.textures),
+        "texture mappings": any(m != PLAIN for own in table.mappings for m in own.values()),
+    }
+    return [name for name, has in present.items() if has]
 
 
 def _sensor(mi: ModuleType, camera: Camera, width: int, height: int) -> Plugin:
@@ -120,6 +148,8 @@ def _bsdf(mi: ModuleType, scene: Scene, material: int) -> Plugin:
     if table.transmission[material] > 0.5:
         kind = "thindielectric" if table.thin[material] else "dielectric"
         bsdf = {"type": kind, "int_ior": float(table.ior[material]), "ext_ior": 1.0}
+        if not table.thin[material]:
+            bsdf = _roughened(bsdf, float(table.roughness[material]))
     else:
         bsdf = _opaque(mi, scene, material)
         if "normal" in slots:
@@ -159,13 +189,13 @@ def _opaque(mi: ModuleType, scene: Scene, material: int) -> Plugin:
             "int_ior": values["ior"],
             "ext_ior": 1.0,
         }
-    if values["roughness"] >= SMOOTH_ROUGHNESS:
-        bsdf |= {
-            "type": f"rough{bsdf['type']}",
-            "distribution": "ggx",
-            "alpha": values["roughness"] ** 2,
-        }
-    return bsdf
+    return _roughened(bsdf, values["roughness"])
+
+
+def _roughened(bsdf: Plugin, roughness: float) -> Plugin:
+    if roughness < SMOOTH_ROUGHNESS:
+        return bsdf
+    return bsdf | {"type": f"rough{bsdf['type']}", "distribution": "ggx", "alpha": roughness**2}
 
 
 def _light(mi: ModuleType, scene: Scene, row: int) -> Plugin:

@@ -2,20 +2,17 @@
 
 import json
 import math
-import multiprocessing
-import resource
 import struct
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from stillray.experiments.bench.process import fresh_process, peak_memory
 from stillray.render import Camera, PathTracer, load_scene
 from stillray.render.checks import as_count, check_choice
 from stillray.render.io.limits import LIMITS
@@ -45,13 +42,11 @@ def time_sizes(
     sides = [round(math.sqrt(as_count("size", n, 2, LIMITS["triangles"]) / 2)) for n in sizes]
     for suffix in suffixes:
         check_choice("suffix", suffix, _WRITERS)
-    # A spawned process would inherit this one's peak memory.
-    context = multiprocessing.get_context("forkserver")
     for suffix in suffixes:
         for side in sides:
             with (
                 tempfile.TemporaryDirectory() as folder,
-                ProcessPoolExecutor(1, context) as process,
+                fresh_process() as process,
             ):
                 file = Path(folder, f"hills{suffix}")
                 _WRITERS[suffix](file, *_hills(side))
@@ -66,8 +61,7 @@ def _measure(file: Path, device: torch.device) -> Growth:
     loaded = time.perf_counter()
     tracer(scene, camera, width=320, height=180).color.cpu()
     seconds = loaded - began, time.perf_counter() - loaded
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else KiB
-    return Growth(file.suffix, len(scene.faces), *seconds, peak << 10 * (sys.platform != "darwin"))
+    return Growth(file.suffix, len(scene.faces), *seconds, peak_memory())
 
 
 def _hills(side: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,8 @@
 """Timing one renderer, in a process of its own so that no memory or thread pool is shared."""
 
-import multiprocessing
 import pickle
-import resource
-import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +12,7 @@ import torch
 
 from stillray.errors import BackendError
 from stillray.experiments.bench.mitsuba_scene import start_mitsuba, to_mitsuba
+from stillray.experiments.bench.process import fresh_process, peak_memory
 from stillray.render import Camera, PathTracer, Scene
 
 
@@ -93,7 +90,7 @@ def mitsuba(task: Task) -> Renderer:
 
 def time_apart(start: Callable[[Task], Renderer], task: Task) -> Timing:
     """Time a renderer in a fresh process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with fresh_process() as process:
         try:
             # As bytes, since torch would otherwise pass each tensor through shared memory.
             return process.submit(_time, start, pickle.dumps(task)).result()
@@ -119,6 +116,5 @@ def _time(start: Callable[[Task], Renderer], pickled: bytes) -> Timing:
     if task.device.type == "cuda":  # both renderers' allocators keep all that they ever took
         memory = free_before - torch.cuda.mem_get_info(task.device)[0]
     else:
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        memory *= 1 if sys.platform == "darwin" else 1024
+        memory = peak_memory()
     return Timing(first_call, calls, memory, np.stack(pictures))

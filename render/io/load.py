@@ -21,7 +21,7 @@ from stillray.render.io.ply import read_ply
 from stillray.render.precision import in_float32
 from stillray.render.scene.scene import Scene, check_scene
 
-_GLTF_SUFFIXES = (".glb", ".gltf")
+GLTF_SUFFIXES = (".glb", ".gltf")
 _READERS: dict[str, Callable[[Path], Contents]] = {
     ".obj": read_obj,
     ".ply": read_ply,
@@ -78,18 +78,18 @@ def _as_sky(environment: PathLike | Tensor | None) -> Tensor | None:
 
 def _read(file: Path, choices: dict[str, str | int | None]) -> Contents:
     """The file's contents. A wrong choice of scene or animation is not blamed on the file."""
-    suffix, suffixes = file.suffix.lower(), [*_GLTF_SUFFIXES, *_READERS]
+    suffix, suffixes = file.suffix.lower(), [*GLTF_SUFFIXES, *_READERS]
     with blaming(file):
         if suffix not in suffixes:
             raise FileError(f"a scene file's name must end in one of {', '.join(suffixes)}")
-        gltf = Container(file) if suffix in _GLTF_SUFFIXES else None
+        gltf = Container(file) if suffix in GLTF_SUFFIXES else None
         names = {} if gltf is None else list_choices(gltf)
-    indices = {key: _index_of(file, key, one, names.get(key, [])) for key, one in choices.items()}
+    indices = {key: index_of(file, key, one, names.get(key, [])) for key, one in choices.items()}
     with blaming(file):
         return _READERS[suffix](file) if gltf is None else read_gltf(gltf, **indices)
 
 
-def _index_of(file: Path, key: str, choice: object, names: list[str]) -> int | None:
+def index_of(file: Path, key: str, choice: object, names: list[str]) -> int | None:
     """The place among `names` of the argument `key`, which is a name, an index or None."""
     if choice is None:
         return None

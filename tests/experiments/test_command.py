@@ -12,6 +12,7 @@ from stillray.datasets import cornell_box
 from stillray.experiments import picture
 from stillray.render import PathTracer, read_image
 from stillray.render.io import write_exr
+from stillray.render.io.aspect import file_aspect
 
 RENDER = "render scene=cornell width=8 spp=2 device=cpu"
 
@@ -45,6 +46,49 @@ def test_a_tilde_is_the_home_folder(stillray, write_wall, tmp_path, monkeypatch)
     write_wall(tmp_path / "home" / "wall.obj")
     stillray("render width=4 spp=1 scene=~/wall.obj out=~/pictures")
     assert (tmp_path / "home/pictures/color.png").is_file()
+
+
+def test_a_files_camera_sets_the_pictures_shape_and_a_lens_may_replace_it(stillray):
+    Path("tall.xml").write_text(
+        """<scene version="3.0.0"><emitter type="constant"/><shape type="rectangle"/>
+          <sensor type="perspective"/>
+          <sensor type="orthographic">
+            <transform name="to_world"><scale value="0.1"/><translate z="-3"/></transform>
+            <film type="hdrfilm">
+              <integer name="width" value="10"/><integer name="height" value="20"/>
+            </film>
+          </sensor>
+        </scene>"""
+    )
+
+    def ids(keys):
+        stillray(f"render scene=tall.xml height=18 spp=1 buffers=[object_id] {keys}")
+        return read_image("out/render/object_id.exr")[0]
+
+    assert ids("").shape == (18, 24)
+    assert ids("camera.eye=[0,0,3] camera.target=[0,0,0]").shape == (18, 32)
+    assert torch.equal(ids("camera.index=1"), torch.zeros(18, 9))
+    assert ids("camera.index=1 camera.fov_y=90")[:, 4].tolist() == [-1] * 6 + [0] * 6 + [-1] * 6
+
+
+def test_an_animation_is_chosen_by_name(stillray, data):
+    def depth(keys):
+        words = f"render height=18 spp=1 frame=5 buffers=[depth] camera.path=still {keys}"
+        code, _, errors = stillray(words, f"scene={data / 'gltf/Fox/Fox.glb'}")
+        return errors if code else read_image("out/render/depth.exr")
+
+    assert torch.equal(depth("animation=Run"), depth("animation=2"))
+    assert not torch.equal(depth("animation=Run"), depth(""))
+    assert "'Survey'" in depth("animation=Fly")
+    assert "whose scenes are" in depth("gltf_scene=4")
+
+
+def test_a_gltf_cameras_aspect_is_read(data):
+    assert [file_aspect(data / "gltf/Cameras/Cameras.gltf", None, k) for k in range(3)] == [
+        1,
+        1,
+        None,
+    ]
 
 
 def test_render_writes_what_the_tracer_gives(stillray):

@@ -35,7 +35,9 @@ SCENES = {
     "sun and bulb": lambda: outdoors(
         lambert(0.7), lights=[SunLight(direction=(1, -1, -1)), PointLight(position=(0, 2, 0))]
     ),
-    "glass": lambda: outdoors(Material(base_color=(1, 1, 1), transmission=1.0), **sky()),
+    "glass": lambda: outdoors(
+        Material(base_color=(1, 1, 1), transmission=1.0, roughness=0.0), **sky()
+    ),
     "mirror": lambda: outdoors(
         Material(base_color=(1, 1, 1), metallic=1.0, roughness=0.0), **sky()
     ),

@@ -11,15 +11,16 @@ from stillray.render.io.contents import Contents
 from stillray.render.io.mitsuba.plugin import Plugin
 from stillray.render.scene.camera import Camera
 
+SENSORS = ("perspective", "thinlens", "orthographic")
 _FULL_FRAME_DIAGONAL = math.hypot(36, 24)  # millimetres
 
 
 def read_sensor(sensor: Plugin, contents: Contents) -> Camera | None:
     """A camera that shows what the sensor does when the picture has its film's aspect."""
-    if sensor.kind not in ("perspective", "thinlens", "orthographic"):
+    if sensor.kind not in SENSORS:
         contents.note(f"{sensor}s are dropped")
         return None
-    aspect = _film_aspect(sensor.child("film"), contents)
+    aspect = film_aspect(sensor.child("film"), contents)
     _note_losses(sensor, contents)
     to_world = sensor.transform() * (-1, 1, -1, 1)  # Mitsuba looks down +Z, with +X to the left
     if np.linalg.det(to_world) < 0:
@@ -38,7 +39,8 @@ def read_sensor(sensor: Plugin, contents: Contents) -> Camera | None:
         raise sensor.error(str(error)) from error
 
 
-def _film_aspect(film: Plugin | None, contents: Contents) -> float:
+def film_aspect(film: Plugin | None, contents: Contents) -> float:
+    """The width over the height."""
     if film is None:
         return 768 / 576
     film.skip("file_format", "pixel_format", "component_format", "sample_border", "compensate")
