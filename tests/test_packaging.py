@@ -49,7 +49,9 @@ def test_the_public_names_are_the_chosen_ones(name):
     assert all(hasattr(module, one) for one in module.__all__)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/rendering.md", "docs/commands.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/rendering.md", "docs/commands.md", "docs/animation.md"]
+)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(

@@ -15,8 +15,8 @@ from stillray.render.records import map_tensors, take_rows
 from stillray.render.sampling.sequences import mixed, to_float
 from stillray.render.scene.mapping import PLAIN, TextureMapping
 from stillray.render.scene.scene import Scene
-from stillray.render.scene.textures import Encoded
 from stillray.render.shading.atlas import Atlas, pack_images, sampler_bits
+from stillray.render.shading.mip_chains import linear
 from stillray.render.shading.placement import Placement, placement_table
 from stillray.render.shading.triangles import Triangle
 from stillray.render.vector import Vec3, gather, pad_rows
@@ -114,16 +114,14 @@ def _masks(scene: Scene, mappings: list[TextureMapping]) -> tuple[Atlas, Tensor]
     names = [slots.get("alpha") for slots in scene.materials.textures]
     used = list(dict.fromkeys(names))
     images = [_WHITE if name is None else scene.textures.smallest(name) for name in used]
-    alphas = [(i.texels if isinstance(i, Encoded) else i.detach())[-1:] for i in images]
     wanted = [(used.index(name), sampler_bits(one)) for name, one in zip(names, mappings)]
     distinct = {pair: index for index, pair in enumerate(dict.fromkeys(wanted))}
 
     def pack() -> Atlas:
-        floats = [(a.float() if a.is_floating_point() else a / 255) for a in alphas]
-        atlas = pack_images([alpha.to(scene.device) for alpha in floats])
+        atlas = pack_images([linear(image)[-1:].to(scene.device) for image in images])
         return atlas.sampled([row for row, _ in distinct], [bits for _, bits in distinct])
 
-    masks = scene._cache.get("masks", alphas, pack, list(distinct))
+    masks = scene._cache.get_of_images("masks", images, pack, [scene.device, list(distinct)])
     return masks, masks.images.new_tensor([distinct[pair] for pair in wanted])
 
 

@@ -29,7 +29,7 @@ class Distribution:
     def of(weights: Tensor, bits: int = BITS) -> Distribution:
         """From weights `[items]` or `[R, items]`, with R * 2**bits below 2**31."""
         device = weights.device
-        weights = torch.atleast_2d(weights.detach()).double().clamp(min=0) + 1e-300
+        weights = torch.atleast_2d(weights.detach()).nan_to_num().double().clamp(min=0) + 1e-300
         rows, items = weights.shape
         least = int(items * 16 <= 1 << bits)
         running = weights.cumsum(dim=1)

@@ -1,12 +1,13 @@
 """Structures derived from a scene's tensors, kept for as long as those hold the same values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from stillray.render.records import map_tensors, tensors_of, wants_gradient
+from stillray.render.scene.textures import Encoded
 
 Built = TypeVar("Built")
 
@@ -39,6 +40,14 @@ class Cache:
                 entry = key, map_tensors(torch.clone, tensors), build()
         self._entries[name] = entry
         return entry[2]
+
+    def get_of_images(
+        self, name: str, images: Sequence[Tensor | Encoded], build: Callable[[], Built], key: Any
+    ) -> Built:
+        """`get` for textures. Users cannot change an encoded one, so it is known by identity."""
+        encoded = [one if isinstance(one, Encoded) else None for one in images]
+        tensors = [one for one in images if isinstance(one, Tensor)]
+        return self.get(name, tensors, build, [key, *encoded])
 
 
 def _same(old: list[Tensor], new: list[Tensor]) -> bool:

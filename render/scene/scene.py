@@ -51,6 +51,9 @@ from stillray.render.scene.mesh import (
 from stillray.render.scene.originals import Originals
 from stillray.render.scene.textures import Encoded, Textures
 
+FARTHEST = 1e9
+"""Metres. Beyond it, a triangle's squared area overflows float32."""
+
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Scene:
@@ -233,7 +236,7 @@ def check_scene(scene: Scene) -> None:
     if not isinstance(scene, Scene):
         raise ArgumentError(f"scene must be a Scene, not {type(scene).__name__}")
     check_shape("scene.vertices", scene.vertices, ("V", 3))
-    check_finite("scene.vertices", scene.vertices)
+    _check_reach("scene.vertices", scene.vertices)
     check_faces("scene.faces", scene.faces, len(scene.vertices))
     vertices, faces = len(scene.vertices), len(scene.faces)
     shapes = {"normals": (vertices, 3), "uvs": (vertices, 2), "faces": (faces, 3)}
@@ -274,7 +277,13 @@ def check_previous(previous: Scene, scene: Scene) -> None:
     if not (alike and (previous.faces is scene.faces or torch.equal(previous.faces, scene.faces))):
         raise ArgumentError("previous_scene must have the device, vertex count and faces of scene")
     if previous.vertices is not scene.vertices:
-        check_finite("previous_scene.vertices", previous.vertices)
+        _check_reach("previous_scene.vertices", previous.vertices)
+
+
+def _check_reach(name: str, vertices: Tensor) -> None:
+    if not (vertices.detach().abs() <= FARTHEST).all():
+        check_finite(name, vertices)
+        raise ArgumentError(f"{name} must lie within {FARTHEST:.0e} m of the origin on each axis")
 
 
 def _check_moving_rows(scene: Scene) -> None:

@@ -150,7 +150,7 @@ def surface_at(triangle: Tensor, geometry: Geometry, rays: Rays, cone: Cone) -> 
         color=interpolated(corners, "color", second, third),
         frame=frame,
         uv_slopes=uv_slopes,
-        key=rays.key,
+        key=None if rays.key is None else rays.key.clone(),  # an alias would compile anew
     )
 
 

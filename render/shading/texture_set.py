@@ -14,7 +14,6 @@ from stillray.render.records import map_tensors, tensors_of
 from stillray.render.scene.mapping import PLAIN, TextureMapping
 from stillray.render.scene.materials import NORMAL_SLOTS
 from stillray.render.scene.scene import Scene
-from stillray.render.scene.textures import Encoded
 from stillray.render.shading import mip_chains
 from stillray.render.shading.atlas import Atlas, sampler_bits
 from stillray.render.shading.mipmaps import LEVELS, Footprint, pack_mipmaps, read_full_size
@@ -185,11 +184,7 @@ def _cached_atlas(
         chains = [_chain(recipe, here) for recipe in recipes]
         return pack_mipmaps(chains, [(number[recipe], bits) for recipe, bits in textures])
 
-    # Users cannot change an encoded image in place, so it is known by identity, without a copy.
-    key = [scene.device, textures, *(one if isinstance(one, Encoded) else None for one in own)]
-    return scene._cache.get(
-        f"mipmaps in {kind}", [i for i in own if isinstance(i, Tensor)], pack, key
-    )
+    return scene._cache.get_of_images(f"mipmaps in {kind}", own, pack, [scene.device, textures])
 
 
 def _chain(recipe: Recipe, images: dict[str, mip_chains.Image]) -> list[mip_chains.Image]:

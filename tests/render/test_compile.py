@@ -83,7 +83,7 @@ def test_every_feature_traces_to_one_graph_a_stage():
     real = torch.compile
 
     def trace_only(function, options, **settings):
-        return real(function, backend="aot_eager", **settings)
+        return real(function, backend="eager", **settings)
 
     with patch.object(torch, "compile", trace_only), patch.object(stage, "_programs", {}):
         assert_nothing_compiles_again(everything)

@@ -8,6 +8,7 @@ import torch
 from torch.nn.functional import grid_sample, normalize
 
 from stillray.render import Camera, Material, Scene, SunLight, TextureMapping
+from stillray.render.scene.textures import Encoded
 from support import (
     assert_mean,
     ceiling_lamp,
@@ -174,3 +175,9 @@ def test_without_blending_alpha_is_all_or_nothing():
     for alpha, level in ((0.49, 1), (0.5, 0)):
         scene = Scene.build([wall(1, lambert(0.0, alpha=alpha)), wall(0, lamp())])
         assert (render(scene, front_camera()).color == level).all()
+
+
+def test_an_8_bit_mask_means_what_its_float_form_does():
+    grey = Encoded(torch.full((1, 1, 1), 150, dtype=torch.uint8), srgb=True)  # 0.3 when linear
+    meshes = [wall(1, lambert(0.0, textures={"alpha": "grey"})), wall(0, lamp())]
+    assert render(Scene.build(meshes, textures={"grey": grey}), front_camera()).color.min() == 1

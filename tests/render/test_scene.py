@@ -271,3 +271,14 @@ def test_the_default_dtype_changes_nothing(dtype):
         assert torch.get_default_dtype() == dtype
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+def test_a_vertex_too_far_for_float32_is_refused_and_one_just_inside_renders():
+    sun = SunLight(direction=(0, 0, -1))
+    scene = Scene.build([wall(0, size=1e9)], lights=[sun])
+    assert render(
+        scene, Camera.look_at((0, 0, 1e8), (0, 0, 0))
+    ).color.mean().item() == pytest.approx(0.5 / torch.pi)
+    scene.vertices = scene.vertices * 1e11
+    with pytest.raises(ArgumentError, match=r"within 1e\+09 m"):
+        render(scene, front_camera())
