@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from stillray.denoise.pixels import box_sum, luminance
+from stillray.denoise.pixels import box_sum
 from stillray.errors import ArgumentError
+from stillray.render.display.luminance import luminance
 from stillray.render.frame import Frame
 
 LARGEST = 1e12

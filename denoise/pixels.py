@@ -20,12 +20,6 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b).sum(dim=-3, keepdim=True)
 
 
-def luminance(color: Tensor) -> Tensor:
-    """`[..., 1, H, W]` of linear Rec. 709 `[..., 3, H, W]`."""
-    red, green, blue = color.split(1, dim=-3)
-    return (red * 0.2126).add(green, alpha=0.7152).add(blue, alpha=0.0722)
-
-
 def falloff(squared_distance: Tensor) -> Tensor:
     """A smooth weight that is 1 at distance 0, and exactly 0 from distance 1 on."""
     return (1 - squared_distance).relu().square()

@@ -11,8 +11,9 @@ from torch import Tensor
 from stillray.denoise.constants import Constants
 from stillray.denoise.history import Accumulation
 from stillray.denoise.inputs import read
-from stillray.denoise.pixels import CENTER_TAP, Region, dot, falloff, luminance, neighbor_pairs
+from stillray.denoise.pixels import CENTER_TAP, Region, dot, falloff, neighbor_pairs
 from stillray.denoise.reprojection import Surfaces
+from stillray.render.display.luminance import luminance
 from stillray.render.frame import Frame
 
 LEAST_DEVIATION = 1e-3

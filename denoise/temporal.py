@@ -7,8 +7,9 @@ from torch import Tensor
 
 from stillray.denoise.constants import Constants
 from stillray.denoise.history import Accumulation, RelaxHistory
-from stillray.denoise.pixels import box_sum, dot, luminance
+from stillray.denoise.pixels import box_sum, dot
 from stillray.denoise.reprojection import reproject
+from stillray.render.display.luminance import luminance
 from stillray.render.frame import Frame
 from stillray.render.records import tensors_of, with_tensors
 from stillray.render.vector import safe_sqrt

@@ -1,11 +1,11 @@
 """Metering a scene, and noticing a picture that needed it."""
 
-from kornia.color import rgb_to_xyz
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
 from stillray.errors import warn
 from stillray.render import Camera, PathTracer, Scene
+from stillray.render.display.luminance import luminance
 
 _MIDDLE_GREY = 0.18
 _NEARLY_BLACK, _NEARLY_WHITE = 0.01, 2.0
@@ -16,23 +16,23 @@ def meter(scene: Scene, camera: Camera, tracer: PathTracer, aspect: float) -> fl
     """The exposure that shows this view's typical luminance as middle grey; 1 if it is black."""
     width = max(round(_METER_HEIGHT * aspect), 1)
     color = tracer(scene, camera, width=width, height=_METER_HEIGHT, spp=_METER_SPP).color
-    luminance = _typical_luminance(color)
-    return float(f"{_MIDDLE_GREY / luminance:.3g}") if luminance else 1.0
+    level = _typical_luminance(color)
+    return float(f"{_MIDDLE_GREY / level:.3g}") if level else 1.0
 
 
 def warn_if_badly_exposed(color: Tensor, exposure: float) -> None:
     """Hint at a cure if linear `[B, 3, H, W]` would show nearly black or nearly white."""
-    luminance = _typical_luminance(color)
-    if not luminance:
+    level = _typical_luminance(color)
+    if not level:
         warn("the picture is black: check the camera, the environment and tracer.bounces")
-    elif not _NEARLY_BLACK < luminance * exposure < _NEARLY_WHITE:
-        look = "black" if luminance * exposure < _MIDDLE_GREY else "white"
-        better = _MIDDLE_GREY / luminance
+    elif not _NEARLY_BLACK < level * exposure < _NEARLY_WHITE:
+        look = "black" if level * exposure < _MIDDLE_GREY else "white"
+        better = _MIDDLE_GREY / level
         warn(f"the picture is nearly {look}: try exposure={better:.2g} or exposure=auto")
 
 
 def _typical_luminance(color: Tensor) -> float:
     """The median over patches that get any light, so that lamps and voids do not sway it."""
-    patches = rgb_to_xyz(adaptive_avg_pool2d(color.detach(), _PATCHES))[:, 1]
+    patches = luminance(adaptive_avg_pool2d(color.detach(), _PATCHES))
     lit = patches[patches > 0]
     return float(lit.median()) if len(lit) else 0.0
