@@ -25,6 +25,7 @@ def load_text(tmp_path, load):
     [
         CORNERS + "f 1 2 3",
         "\ufeff" + (CORNERS + "f 1 2 3\n").replace("\n", "\r\n"),
+        "\f" + CORNERS.replace("\n", "\n\xa0") + "f 1 2 3",
         "v 9 9 9\n" + CORNERS + "f -3 -2 -1\nv 9 9 9\n",
         "# é \\\n v\t0 0. -0 #1\nv +1 .0 0 1\nv 0 0.1E+1 0  \n\nf 1 \\\n 2 3# done\n",
         (CORNERS + "vp 1\ng\nusemtl (null)\ns off\nf 1 2 3\n\0\0").replace("\n", "\r"),

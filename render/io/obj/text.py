@@ -29,7 +29,7 @@ def as_statements(text: str) -> str:
     Where a line holds a name, only a # that stands alone starts a comment: exporters write names
     such as `Material #25`.
     """
-    text = re.sub(r"\n[ \ufeff]+", "\n", f"\n{text}\n".replace("\t", " "))
+    text = re.sub(r"\n(?:[^\S\n]|\ufeff)+", "\n", f"\n{text}\n".replace("\t", " "))
     if "#" in text:
         text = re.sub(rf"(\n(?!{_NAMING_KEYWORDS})[^\n#]*+)#.*", r"\1", text)
         text = re.sub(r" #(?!\S).*", "", text)
