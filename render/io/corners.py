@@ -30,4 +30,5 @@ def flip_v(uvs: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """`[N, 3]` at unit length; zero stays zero."""
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30)
+    lengths = np.hypot.reduce(vectors, axis=1, keepdims=True)  # squares would overflow
+    return vectors / np.where(lengths > 0, lengths, 1)

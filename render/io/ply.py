@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _mesh(elements: dict[str, Element], name: str) -> tuple[Mesh, np.ndarray]:
     indices, positions = indices.astype(int), positions.astype(float)
     triangles = triangulate(positions, indices, sizes)
     normals, uvs = _columns(vertex, "nx ny nz"), _columns(vertex, *_UV_NAMES)
-    attributes = {"vertices": positions, "colors": _colors(vertex)}
+    attributes: dict[str, Any] = {"vertices": positions, "colors": _colors(vertex)}
     attributes["normals"] = None if normals is None else unit(normals.astype(float))
     attributes["uvs"] = None if uvs is None else flip_v(uvs.astype(float))
     if by_corner := _corner_attributes(face, sizes, colored=attributes["colors"] is not None):

@@ -58,8 +58,9 @@ def test_names_that_are_no_utf8_stay_apart(load, tmp_path):
     assert load(tmp_path / "a.obj").materials.base_color[:, 0].tolist() == [1, 0]
 
 
-def test_each_corner_has_its_own_normal_and_uv(load_text):
-    scene = load_text(CORNERS + "vn 0 0 2\nvt .25 .25\nf 1/1/1 2//1 3/1\nf 1 3/1 2//1\n")
+@pytest.mark.parametrize("z", ["2", "1e30", "1e-35"])
+def test_each_corner_has_its_own_normal_and_uv(load_text, z):
+    scene = load_text(CORNERS + f"vn 0 0 {z}\nvt .25 .25\nf 1/1/1 2//1 3/1\nf 1 3/1 2//1\n")
     assert len(scene.vertices) == 4
     assert scene.normals[scene.faces, 2].tolist() == [[1, 1, 0], [0, 0, 1]]
     assert scene.uvs[scene.faces[0]].tolist() == [[0.25, 0.75], [0, 0], [0.25, 0.75]]

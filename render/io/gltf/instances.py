@@ -1,5 +1,7 @@
 """`EXT_mesh_gpu_instancing`: many copies of a node's mesh."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -54,7 +56,7 @@ def repeat_mesh(mesh: Mesh, matrices: np.ndarray) -> Mesh:
     """One mesh of a copy under each of `matrices` `[N, 4, 4]`. Mirrored ones keep their front."""
     affine, count = torch.from_numpy(matrices[:, :3]), len(matrices)
     moved = torch.vmap(lambda one: transform(one, mesh.vertices, mesh.normals, mesh.tangents))
-    arrays = {key: values.flatten(0, 1) for key, values in moved(affine).items()}
+    arrays: dict[str, Any] = {key: values.flatten(0, 1) for key, values in moved(affine).items()}
     for key in ("uvs", "second_uvs", "colors"):
         if (values := getattr(mesh, key)) is not None:
             arrays[key] = values.repeat(count, 1)
