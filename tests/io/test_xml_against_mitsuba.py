@@ -1,6 +1,7 @@
 """Mitsuba XML: what we read from a file is what Mitsuba reads from it."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from support import assert_mean, render, uniforms
 pytest.importorskip("mitsuba")
 
 SIZE = 12
-BOX = '<rfilter type="box"/>'
+TENT = '<rfilter type="tent"/>'
 GGX = '<string name="distribution" value="ggx"/>'
 RAW = '<boolean name="raw" value="true"/>'
 SKEW = (
@@ -45,7 +46,7 @@ def bitmap(name, file, *more):
 
 
 def sensor(*inside, kind="perspective", width=SIZE, height=SIZE, eye="0.5, 1, 4", first=""):
-    film = plugin("film", "hdrfilm", value("integer", width=width, height=height), BOX)
+    film = plugin("film", "hdrfilm", value("integer", width=width, height=height), TENT)
     pose = transform(f'{first}<lookat origin="{eye}" target="0, 0, 0" up="0.1, 1, 0"/>')
     return plugin("sensor", kind, film, pose, *inside)
 
@@ -199,11 +200,10 @@ def test_cameras_send_mitsubas_rays(both, name):
 
 
 def test_named_indices_are_mitsubas(mi):
-    for name, (eta, k) in CONDUCTORS.items():
-        if name.endswith("_palik") and name not in ("Cu_palik", "Ni_palik", "TiO2_palik"):
-            continue  # the rest repeat their plain names
-        if name in ("Na", "Ni", "V"):
-            continue
+    measured = list((Path(mi.__file__).parent / "data/ior").glob("*.eta.spd"))
+    assert measured
+    for name in ["none", *(file.name.split(".")[0] for file in measured)]:
+        eta, k = CONDUCTORS[name]
         given = mi.traverse(mi.load_dict({"type": "conductor", "material": name}))
         assert np.allclose(given["eta.value"], eta, atol=6e-4)
         assert np.allclose(given["k.value"], k, atol=6e-4)
@@ -303,6 +303,7 @@ PICTURES = {
     "mirror": (lit(bsdf("conductor", value("rgb", specular_reflectance="0.9 0.5 0.1"))), EXACT),
     "gold": (lit(bsdf("conductor", value("string", material="Au"))), EXACT),
     "rough copper": (lit(bsdf("roughconductor", GGX, COPPER, alpha=0.1)), CLOSE),
+    "beckmann": (card(bsdf("roughconductor", alpha=0.3), SUN), CLOSE),
     "brushed": (lit(bsdf("roughconductor", GGX, alpha_u=0.02, alpha_v=0.25)), CLOSE),
     "glass": (lit(bsdf("dielectric", TINT)), EXACT),
     "ink": (lit(bsdf("dielectric", int_ior=1.33), INK), EXACT),
@@ -345,7 +346,7 @@ def test_an_unmatched_comparison_shows_what_differs_by_design(write):
         "shape", "rectangle", transform('<scale value="9"/>'), rough
     )
     result = pictures(write, furnace, spp=64, matched=False)
-    assert result.figures()["stillray"] == pytest.approx(1, abs=0.02)
+    assert_mean(torch.from_numpy(result.ours).double().mean(dim=(1, 2, 3)), 1, EXACT[0], 0.05)
     assert result.figures()["mitsuba"] < 0.7
 
 

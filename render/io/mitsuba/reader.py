@@ -21,9 +21,7 @@ def read_mitsuba(path: Path) -> Contents:
     for emitter in document.scene.children("emitter"):
         read_emitter(emitter, paints, contents)
     contents.meshes = Shapes(document, Surfaces(paints, contents), contents).meshes()
-    # An image that served only to make another is let go.
-    used = {name for mesh in contents.meshes for name in mesh.material.textures.values()}
-    contents.textures = {name: one for name, one in contents.textures.items() if name in used}
+    contents.drop_unused_textures()
     for plugin in document.plugins:
         if plugin.tag == "integrator":
             if plugin.flag("hide_emitters"):
