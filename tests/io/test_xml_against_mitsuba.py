@@ -364,6 +364,7 @@ def test_figures_find_a_region_that_the_mean_hides():
     ("body", "cause"),
     [("", "needs a <sensor>"), (sensor() + plugin("integrator", "bdpt"), "Mitsuba cannot load")],
 )
+@pytest.mark.filterwarnings("ignore:.*pixel filter")
 def test_a_comparison_names_the_file_that_it_cannot_use(write, body, cause):
     with pytest.raises(FileError, match=rf"scene\.xml: .*{cause}"):
         compare_with_mitsuba(write(lit(GREY), body), (4, 4), 1, 1, variant="scalar_rgb")
