@@ -1,4 +1,4 @@
-"""A bound on how far an animation can carry things, so that no moment of it overflows."""
+"""A bound on how far an animation can carry things, so that every moment of it can be rendered."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +9,10 @@ from stillray.errors import FileError
 from stillray.render.scene.binding import Binding
 from stillray.render.scene.mesh import Mesh
 from stillray.render.scene.rig import Node, Rig
+from stillray.render.scene.scene import FARTHEST
 from stillray.render.scene.tracks import Track
 
-_FARTHEST = 1e30  # metres, and a factor of scale; float32 ends at 3e38
+_LARGEST = 1e30  # a factor of scale, or a length on the way; float32 ends at 3e38
 
 
 class Reach:
@@ -27,21 +28,22 @@ class Reach:
 
     def check_node(self, node: int) -> None:
         """Require that a camera or light on this node stays within range."""
-        self._check(np.array([node]), 1.0)
+        self._check(np.array([node]), 0.0)
 
     def check_mesh(self, mesh: Mesh, binding: Binding) -> None:
         """Require that a mesh, given in its own frame, stays within range."""
-        size = 1 + float(mesh.vertices.abs().max())
+        size = float(mesh.vertices.abs().max())
         for offsets in vars(binding.targets).values() if binding.targets else ():
             if offsets is not None:
                 size += self._weights[binding.node] @ np.abs(offsets).max(axis=(1, 2))
-        binds = np.abs(binding.carriers.inverse_binds).sum(axis=(1, 2))
-        self._check(binding.carriers.nodes, size * binds)
+        binds = np.abs(binding.carriers.inverse_binds[:, :3])
+        self._check(binding.carriers.nodes, (binds @ [size, size, size, 1]).sum(axis=1))
 
     def _check(self, nodes: np.ndarray, size: np.ndarray | float) -> None:
-        farthest = self._distance[nodes] + np.maximum(self._stretch[nodes], 1) * size
-        if not (farthest < _FARTHEST).all():
-            raise FileError(f"its animation may carry it past {_FARTHEST:g} m")
+        stretch = self._stretch[nodes]
+        is_near = self._distance[nodes] + stretch * size < FARTHEST
+        if not (is_near & (np.maximum(stretch, size) < _LARGEST)).all():
+            raise FileError(f"its animation may carry it past {FARTHEST:g} m")
 
 
 def _largest_values(track: Track) -> np.ndarray:
