@@ -1,6 +1,7 @@
 """Whether two renderers make the same picture, given the noise in each."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ def made_lambertian(scene: Scene) -> Scene:
         {s: name for s, name in slots.items() if s in ("base_color", "emission")}
         for slots in given.textures
     ]
-    off = {name: torch.zeros_like(getattr(given, name)) for name in _NOT_LAMBERTIAN}
+    off: dict[str, Any] = {name: torch.zeros_like(getattr(given, name)) for name in _NOT_LAMBERTIAN}
     materials = replace(
         given, **off, alpha=torch.ones_like(given.alpha), textures=kept, mappings=[{} for _ in kept]
     )

@@ -114,7 +114,7 @@ def _look_through(
     rays, cone, surface, texels = take_rows((rays, cone, surface, texels), rows)
     bsdf = bsdf_at(world.materials, surface, texels, -rays.direction)
     spike, reflects = bsdf.onward()
-    onward, cone = surface.bounce(spike.direction, bsdf.clear, cone, 0.0)
+    onward, cone = surface.bounce(spike.direction, bsdf.clear, cone, 0.0, bsdf.ratio)
     normal = normalize(spike.direction - rays.direction)
     previous_normal = normalize(normal + (world.motion.turn(surface) if world.motion else 0.0))
     normal = normalize(normal)  # rounded alike, so that a still mirror moves nothing

@@ -184,7 +184,7 @@ def _scatter(
     survival = brightest.clamp(_LEAST_SURVIVAL, 1).where(gamble, 1.0)
     alive = found & sample.valid & (roulette < survival) & _matters(kept)
     boost = alive / survival
-    rays, cone = surface.bounce(sample.direction, alive, paths.cone, sample.blur)
+    rays, cone = surface.bounce(sample.direction, alive, paths.cone, sample.blur, bsdf.ratio)
 
     seen = paths.seen & bsdf.clear & sample.onward
     left = paths.seen & ~bsdf.clear & alive

@@ -80,10 +80,18 @@ class Surface:
         return Rays(self.position + self.geometric_normal * lift, direction, reach, key)
 
     def bounce(
-        self, direction: Vec3, alive: Tensor, cone: Cone, blur: Tensor | float
+        self, direction: Vec3, alive: Tensor, cone: Cone, blur: Tensor | float, ratio: Tensor | None
     ) -> tuple[Rays, Cone]:
-        """The next ray and its cone, which widens by the curvature and by `blur` radians."""
-        spread = (cone.spread + 2 * self.curvature * self.width + blur).clamp(max=1)
+        """The next ray and its cone, which widens by the curvature and by `blur` radians.
+
+        A ray that passes the surface is bent by `ratio`, as in `Bsdf`.
+        """
+        turn = self.curvature * self.width
+        spread = cone.spread + 2 * turn
+        if ratio is not None:
+            refracted = (cone.spread + (ratio - 1).abs() * turn) / ratio
+            spread = refracted.where(dot(direction, self.geometric_normal) < 0, spread)
+        spread = (spread + blur).clamp(max=1)
         rays = self.spawn(direction, torch.where(alive, FAR, 0.0), salt=2)
         return rays, Cone(self.width, spread, self.absorption(direction))
 

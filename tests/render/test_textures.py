@@ -18,7 +18,18 @@ from stillray.render.shading.mipmaps import (
     read_filtered,
     read_filtered_cuda,
 )
-from support import floor, front_camera, lambert, lamp, quad, render, uniforms, wall, white_sky
+from support import (
+    ball,
+    floor,
+    front_camera,
+    lambert,
+    lamp,
+    quad,
+    render,
+    uniforms,
+    wall,
+    white_sky,
+)
 
 CHECKS = torch.eye(2)[None]
 MIRROR = Material(base_color=(1, 1, 1), metallic=1.0, roughness=0.0)
@@ -29,14 +40,14 @@ def painted():
     return lambert(1.0, textures={"base_color": "paint"})
 
 
-def level_read(scene, camera, **tracer):
+def level_read(scene, camera, tint=1.0, **tracer):
     """The mip level, found by giving each level of the cached atlas its own value."""
     render(scene, camera, size=1)
     atlas = scene._cache._entries["mipmaps in floats"][2]
     for level, start in enumerate(atlas.images[:, 0].unique().tolist()):
         atlas.texels[start:] = 0.1 + level / 16
     albedo = render(scene, camera, size=33, tracer=tracer, **CENTERS).albedo
-    return (albedo[0, 0, 16, 16].item() - 0.1) * 16
+    return (albedo[0, 0, 16, 16].item() / tint - 0.1) * 16
 
 
 def test_a_texel_fills_its_place_and_repeats(device):
@@ -72,6 +83,19 @@ def test_a_cone_goes_on_widening_in_a_mirror():
     scene = Scene.build(meshes, textures={"paint": torch.ones(3, 512, 512)})
     direct = level_read(scene, Camera.look_at((0, 0, 10), (0, 0, 0)))
     assert level_read(scene, front_camera(2)) == pytest.approx(direct, abs=0.01)
+
+
+@pytest.mark.parametrize("ior", [1.0, 2.0])
+def test_a_cone_is_bent_by_glass_as_its_rays_are(ior):
+    """Under a flat boundary a depth seems 1 / ior of itself, and a ball of air changes nothing."""
+    glass = Material(base_color=(1, 1, 1), transmission=1.0, roughness=0.0, ior=ior)
+    between = wall(4, glass) if ior > 1 else ball(glass, 0.2, (0.01, 0.02, 2), smooth=True)
+    paint = {"paint": torch.ones(3, 512, 512)}
+    plain = Scene.build([wall(0, painted(), 4)], textures=paint)
+    scene = Scene.build([wall(0, painted(), 4), between], textures=paint)
+    expected = level_read(plain, front_camera(2 + 4 / ior))
+    tint = (1 - ((ior - 1) / (ior + 1)) ** 2) / ior**2
+    assert level_read(scene, front_camera(6), tint) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("anisotropy", [1, 2, 4, 16])

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from stillray.render.display.luminance import luminance
 from stillray.render.io.contents import Contents
 from stillray.render.io.mitsuba.document import Document
 from stillray.render.io.mitsuba.plugin import Plugin
@@ -22,7 +23,6 @@ from stillray.render.scene.textures import Encoded, as_rgb
 
 _TAGS = ("rgb", "spectrum", "float", "integer", "texture", "volume")
 _FILTERS = ("bilinear", "nearest", "trilinear", "anisotropic", "ewa")
-_LUMINANCE = (0.212671, 0.715160, 0.072169)
 _CHECKER_TEXELS = 64  # a side; enough that the filtered look-up keeps the edges sharp
 
 
@@ -170,8 +170,7 @@ class Paints:
 
 def _luminance(image: Tensor) -> Tensor:
     # As an offset from green, so that a grey keeps its exact value.
-    weights = torch.tensor(_LUMINANCE)[:, None, None]
-    return image[1:2] + ((image - image[1:2]) * weights).sum(dim=0, keepdim=True)
+    return image[1:2] + luminance(image - image[1:2])
 
 
 def _uv_matrix(plugin: Plugin) -> np.ndarray:

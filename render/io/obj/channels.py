@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
 
+from stillray.render.display.luminance import luminance
 from stillray.render.io.contents import Contents
 from stillray.render.io.images import levels_of
 from stillray.render.scene.textures import Encoded, as_rgb, color_channels
 
 _CHANNEL_NAMES = {"r": "red", "g": "green", "b": "blue"}
-_LUMINANCE = (0.2126, 0.7152, 0.0722)
 _MOST_SAMPLES = 256  # a side, to judge an image by
 
 
@@ -30,8 +29,7 @@ def one_channel(contents: Contents, name: str, channel: str) -> str:
 
 def _luminance(texels: Tensor) -> Tensor:
     """`[1, H, W]`, in the type of `texels`."""
-    grey = sum(channel * weight for channel, weight in zip(as_rgb(texels), _LUMINANCE))
-    grey = torch.as_tensor(grey)[None]
+    grey = luminance(as_rgb(texels))
     return grey if texels.is_floating_point() else grey.round().to(texels.dtype)
 
 

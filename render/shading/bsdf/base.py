@@ -71,7 +71,7 @@ def glass_layer(hit: Hit, normal: Vec3, roughness: Tensor, share: Tensor) -> Lay
     )
     reflectance, reflected, passed, bent = boundary.split(cosine)
     layer = Layer((reflected + passed) * share, share > 0, torch.zeros_like(share))
-    floor = given.floor
+    floor, layer.ratio = given.floor, boundary.ratio.detach().where(~given.thin, 1.0)
     if "glass" in hit.materials.albedos:
         # A solid of air's index bends nothing, however rough it is.
         rough = (roughness >= SMOOTH_ROUGHNESS) & (given.thin | ((given.ior - 1).abs() > 0.01))

@@ -42,6 +42,7 @@ class Layer:
         albedo: what it returns of white light.
         present: where the material has it.
         roughness: 0 where it is perfectly smooth.
+        ratio: glass's, as in `Bsdf`.
     """
 
     albedo: Vec3
@@ -50,6 +51,7 @@ class Layer:
     lobes: list[Lobe] = field(default_factory=list)
     spikes: dict[str, Spike] = field(default_factory=dict)
     glass: RoughGlass | None = None
+    ratio: Tensor | None = None
 
 
 @dataclass(eq=False)

@@ -54,6 +54,7 @@ class Bsdf:
         albedo, specular_albedo: what the diffuse lobe, and all else, return of white light.
         roughness: 0 if smooth; 1 if nothing is specular.
         clear: whether this is a perfect mirror or clear glass.
+        ratio: if the scene has glass, the far side's index over the near side's; 1 for a sheet.
     """
 
     geometric_normal: Vec3
@@ -65,6 +66,7 @@ class Bsdf:
     specular_albedo: Vec3
     roughness: Tensor
     clear: Tensor
+    ratio: Tensor | None
 
     def evaluate(self, light: Vec3) -> Response:
         """The response of the lobes; a given direction never lies on a spike."""

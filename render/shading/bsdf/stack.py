@@ -56,10 +56,10 @@ def _stack(surface: Surface, diffuse: Lambert, layers: list[Layer], clear: Tenso
     albedo, roughness = Vec3.full(clear, 0.0), torch.ones_like(diffuse.weight)
     lobes: list[Lobe] = [diffuse]
     spikes: dict[str, Spike] = {}
-    glass = None
+    glass = ratio = None
     for layer in layers:
         albedo, roughness = albedo + layer.albedo, layer.roughness.where(layer.present, roughness)
-        lobes, glass = lobes + layer.lobes, layer.glass
+        lobes, glass, ratio = lobes + layer.lobes, layer.glass, layer.ratio
         for name, spike in layer.spikes.items():
             spikes[name] = spikes[name].plus(spike) if name in spikes else spike
     return Bsdf(
@@ -72,6 +72,7 @@ def _stack(surface: Surface, diffuse: Lambert, layers: list[Layer], clear: Tenso
         specular_albedo=albedo,
         roughness=roughness,
         clear=clear,
+        ratio=ratio,
     )
 
 
