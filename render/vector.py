@@ -136,8 +136,8 @@ def tangents(normal: Vec3) -> tuple[Vec3, Vec3]:
 
 def times(matrix: Tensor, vectors: Tensor) -> Tensor:
     """`[..., 3, 3]` applied to `[..., 3]`. Unlike `@`, it is never rounded by TF32 or autocast."""
-    x, y, z = (matrix[..., k] * vectors[..., k, None] for k in range(3))
-    return x + y + z
+    (a, b, c), (x, y, z) = matrix.unbind(-1), vectors.split(1, dim=-1)
+    return (a * x).addcmul(b, y).addcmul(c, z)
 
 
 _SMALL_TABLE = 1 << 16

@@ -51,17 +51,21 @@ class Driver:
 
     def at(self, seconds: float) -> tuple[Tensor, Tensor]:
         """Its matrices, three rows each, and its weights; both flat."""
-        seconds, source = min(seconds, self.end), self.source
+        seconds, source, to_world = min(seconds, self.end), self.source, self.to_world
         if isinstance(source, Joints):
             pose = source.rig.pose(seconds)
-            matrices = torch.from_numpy(pose.matrices[source.nodes] @ source.inverse_binds)
+            joints = pose.matrices[source.nodes] @ source.inverse_binds
             weights = torch.from_numpy(pose.weights.astype(np.float32))
+            if self.repeats:  # all in numpy, whose calls cost far less
+                rows = joints[:, :3] if to_world is None else to_world.numpy()[:3] @ joints
+                return torch.from_numpy(rows.astype(np.float32).ravel()), weights
+            matrices = torch.from_numpy(joints)
         else:
             affine = as_floats("a mesh's motion", source(seconds), (4, 4))[None, :3].double()
             matrices, weights = pad(affine, (0, 0, 0, 1)), torch.zeros(0)
             matrices[:, 3, 3] = 1
-        if self.to_world is not None:
-            matrices = self.to_world.to(matrices) @ matrices
+        if to_world is not None:
+            matrices = to_world.to(matrices) @ matrices
         return matrices[:, :3].float().flatten(), weights
 
     def placed(self, to_world: Tensor | None, end: float) -> Driver:

@@ -8,5 +8,5 @@ def carry_edits(current: Tensor, rows: Tensor, before: Tensor, after: Tensor) ->
 
     In this order, a row that nobody edited becomes exactly `after`, so time does not drift.
     """
-    moved = current.index_select(0, rows) - before + after
-    return current.index_copy(0, rows, moved.to(current.dtype))
+    edits = current.index_add(0, rows, -before.to(current.dtype))
+    return edits.index_add_(0, rows, after.to(current.dtype))
