@@ -22,3 +22,9 @@ def check_limit(what: str, count: int) -> None:
     """Require no more of `what`, a key of `LIMITS`, than its limit."""
     if count > LIMITS[what]:
         raise FileError(f"it has {count:,} {what}; the limit is {LIMITS[what]:,}")
+
+
+def check_image_size(width: int, height: int) -> None:
+    """Require an image within the limits on its sides and its area."""
+    check_limit("pixels a side", max(width, height))
+    check_limit("pixels", width * height)

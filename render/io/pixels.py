@@ -3,27 +3,27 @@
 import io
 import re
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import OpenImageIO as oiio
-from PIL import Image
 
 from stillray.errors import FileError
-from stillray.render.io.limits import check_limit
+from stillray.render.io.eight_bit import HEADER_BYTES, read_8_bit
+from stillray.render.io.limits import check_image_size, check_limit
 
-# Formats with mips or more than 8 bits, by their first bytes. Pillow would cut a PNG's 16 to 8.
+# Formats with mips or more than 8 bits, by their first bytes. Pillow would cut a PNG's 16 to 8,
+# and lose the transparent shade of one with 2 or 4 bits of grey.
 _DEEP_FORMATS = {
     ".dds": rb"DDS ",
     ".exr": rb"\x76\x2f\x31\x01",
     ".hdr": rb"#\?",
-    ".png": rb"\x89PNG.{20}\x10",
+    ".png": rb"\x89PNG.{20}(\x10|[\x02\x04]\x00)",
     ".tif": rb"II\*\x00|MM\x00\*",
 }
-_PILLOW_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TGA")
-_HEADER_BYTES = 32
+# How to bring a Radiance file's top left corner first, by the orientation that OpenImageIO reports.
+_FLIPPED_AXES = {2: (1,), 3: (0, 1), 4: (0,)}
 
 
 def read_levels(source: Path | bytes, mips: bool) -> list[np.ndarray]:
@@ -32,10 +32,10 @@ def read_levels(source: Path | bytes, mips: bool) -> list[np.ndarray]:
     With `mips`, the smaller levels that it stores follow, each half the last, rounded down.
     """
     with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as stream:
-        header = stream.read(_HEADER_BYTES)
+        header = stream.read(HEADER_BYTES)
         suffix = next((s for s, m in _DEEP_FORMATS.items() if re.match(m, header, re.S)), None)
         if suffix is None:
-            return [_channels_first(_read_8_bit(stream))]
+            return [_channels_first(read_8_bit(header + stream.read()))]
     if isinstance(source, Path):
         return _read_deep(source, mips)
     with tempfile.TemporaryDirectory() as folder:  # OpenImageIO's Python API reads only files
@@ -46,35 +46,6 @@ def read_levels(source: Path | bytes, mips: bool) -> list[np.ndarray]:
 
 def _channels_first(pixels: np.ndarray) -> np.ndarray:
     return np.atleast_3d(pixels).transpose(2, 0, 1).copy()
-
-
-def _check_size(width: int, height: int) -> None:
-    check_limit("pixels a side", max(width, height))
-    check_limit("pixels", width * height)
-
-
-def _read_8_bit(stream: Any) -> np.ndarray:
-    """Grey, grey-alpha, RGB or RGBA pixels, whatever palette or ink they are stored in."""
-    try:
-        image = _open_8_bit(stream)
-        _check_size(*image.size)
-        color = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        return np.asarray(image.convert(color + "A" if image.has_transparency_data else color))
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise FileError(f"the image cannot be decoded: {error}") from error
-
-
-def _open_8_bit(stream: Any) -> Image.Image:
-    """As `Image.open`, whose limit is a global that is too small for a 16k texture."""
-    Image.init()
-    for name in _PILLOW_FORMATS:
-        opener, accepts = Image.OPEN[name]
-        stream.seek(0)
-        if accepts is None or accepts(stream.read(_HEADER_BYTES)):
-            stream.seek(0)
-            with suppress(SyntaxError):
-                return opener(stream, "")
-    raise FileError("it is no PNG, JPEG, WebP, TGA, DDS, EXR or HDR image")
 
 
 def _read_deep(path: Path, mips: bool) -> list[np.ndarray]:
@@ -104,8 +75,8 @@ def _is_next_mip(spec: Any, last: np.ndarray) -> bool:
 def _read_level(file: Any, level: int) -> np.ndarray:
     """The level `[C, H, W]` at which an open file stands, as its display window shows it."""
     spec = file.spec()
-    _check_size(spec.width, spec.height)
-    _check_size(spec.full_width, spec.full_height)
+    check_image_size(spec.width, spec.height)
+    check_image_size(spec.full_width, spec.full_height)
     check_limit("channels", spec.nchannels)
     area = max(spec.roi.npixels, spec.roi_full.npixels)
     check_limit("values in an image", area * spec.nchannels)
@@ -120,6 +91,10 @@ def _read_level(file: Any, level: int) -> np.ndarray:
     pixels = pixels[..., [index - first for index in channels]]
     if spec.get_string_attribute("compression") == "BC5" and len(channels) == 2:
         pixels = _with_normal_z(pixels)
+    if file.format_name() == "hdr":
+        if (orientation := spec.get_int_attribute("Orientation", 1)) > 4:
+            raise FileError("it is stored column by column, which is not supported")
+        pixels = np.flip(pixels, _FLIPPED_AXES.get(orientation, ()))
     return _channels_first(_in_display_window(pixels, spec))
 
 

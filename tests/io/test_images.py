@@ -15,11 +15,12 @@ from stillray.render.io.images import encode_png, read_image, read_stored, write
 from stillray.render.io.limits import LIMITS
 
 
-def png_by_hand(width, height, depth, color_type, rows):
+def png_by_hand(width, height, depth, color_type, rows, **more):
     def chunk(kind, body):
         return struct.pack(">I", len(body)) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, color_type, 0, 0, 0))
+    header += b"".join(chunk(kind.encode(), body) for kind, body in more.items())
     pixels = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row for row in rows)))
     return b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b"")
 
@@ -306,3 +307,71 @@ def test_sample_mips(data):
     decoded_by_pillow = np.asarray(Image.open(data / "images" / "dds" / "dds_bc1_mips.dds"))
     assert np.abs(levels.texels.permute(1, 2, 0).int().numpy() - decoded_by_pillow).max() <= 1
     assert len(read_stored(data / "images" / "exr" / "ColorCodedLevels.exr", srgb=True).mips) == 9
+
+
+def bytes_of(tmp_path, content):
+    (tmp_path / "image").write_bytes(content)
+    return (read_image(tmp_path / "image", srgb=False) * 255).round().int().tolist()
+
+
+@pytest.mark.parametrize(
+    ("depth", "row", "greys"), [(2, b"\x60", [85, 170]), (4, b"\x18", [17, 136])]
+)
+def test_a_grey_png_of_few_bits_keeps_its_transparent_shade(tmp_path, depth, row, greys):
+    content = png_by_hand(2, 1, depth, 0, [row], tRNS=b"\0\1")
+    assert bytes_of(tmp_path, content) == [[greys], [[0, 255]]]
+
+
+def test_a_png_with_megabytes_of_metadata(tmp_path):
+    text = b"Raw profile type xmp\0\0" + zlib.compress(b"a" * 3_000_000)
+    assert bytes_of(tmp_path, png_by_hand(1, 1, 8, 0, [b"\x80"], zTXt=text)) == [[[128]]]
+
+
+def tga_by_hand(kind, depth, alpha_bits, data):
+    """Two rows of two pixels, the bottom one first."""
+    return struct.pack("<BBB9xHHBB", 8, 0, kind, 2, 2, depth, alpha_bits) + b"its name" + data
+
+
+RED = [[[255] * 2] * 2, [[0] * 2] * 2, [[0] * 2] * 2]
+
+
+@pytest.mark.parametrize(
+    ("depth", "alpha_bits", "data", "alpha"),
+    [
+        (32, 0, b"\0\0\xff\0" * 4, []),
+        (32, 0, b"\0\0\xff\x40" * 4, [[[64, 64], [64, 64]]]),
+        (32, 8, b"\0\0\xff\0" * 4, [[[0, 0], [0, 0]]]),
+        (16, 0, b"\0\x7c" * 4, []),
+        (16, 1, b"\0\x7c" + b"\0\xfc" * 3, [[[255, 255], [0, 255]]]),
+    ],
+)
+def test_a_tgas_alpha(tmp_path, depth, alpha_bits, data, alpha):
+    assert bytes_of(tmp_path, tga_by_hand(2, depth, alpha_bits, data)) == RED + alpha
+
+
+def test_a_tgas_run_may_cross_rows(tmp_path):
+    content = tga_by_hand(11, 8, 0, b"\x82\x07\x00\x09")
+    assert bytes_of(tmp_path, content) == [[[7, 9], [7, 7]]]
+    with pytest.raises(FileError, match="cannot be decoded"):
+        bytes_of(tmp_path, content[:-1])
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"),
+    [
+        (b"-Y 2 +X 2", [[1, 2], [4, 8]]),
+        (b"-Y 2 -X 2", [[2, 1], [8, 4]]),
+        (b"+Y 2 +X 2", [[4, 8], [1, 2]]),
+        (b"+Y 2 -X 2", [[8, 4], [2, 1]]),
+        (b"+X 2 -Y 2", None),
+    ],
+)
+def test_a_radiance_file_says_which_corner_is_first(tmp_path, order, expected):
+    pixels = b"".join(bytes([128, 128, 128, 129 + power]) for power in range(4))
+    path = tmp_path / "a.hdr"
+    path.write_bytes(b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n" + order + b"\n" + pixels)
+    if expected is None:
+        with pytest.raises(FileError, match="column by column"):
+            read_image(path)
+    else:
+        assert read_image(path)[0].round().tolist() == expected
