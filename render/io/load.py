@@ -15,11 +15,13 @@ from stillray.render.io.environment import default_sky, load_environment
 from stillray.render.io.files import PathLike, blaming, existing_file
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.reader import list_choices, read_gltf
+from stillray.render.io.images import levels_of
 from stillray.render.io.mitsuba.reader import read_mitsuba
 from stillray.render.io.obj.reader import read_obj
 from stillray.render.io.ply import read_ply
 from stillray.render.precision import in_float32
 from stillray.render.scene.scene import Scene, check_scene
+from stillray.render.scene.textures import as_rgb
 
 GLTF_SUFFIXES = (".glb", ".gltf")
 _READERS: dict[str, Callable[[Path], Contents]] = {
@@ -60,7 +62,7 @@ def load_scene(
             loaded = _build(contents)
     if sky is None and contents.environment is not None:
         sky, rotation = contents.environment, rotation + contents.environment_rotation
-    if sky is None and not (loaded.materials.emission.any() or loaded.lights.intensity.any()):
+    if sky is None and not _has_light(loaded, contents):
         contents.note("it holds no light, so it gets a default sky; give an environment instead")
         sky = default_sky()
     loaded.environment, loaded.environment_rotation = sky, rotation
@@ -68,6 +70,15 @@ def load_scene(
     for note in contents.notes:
         warn(f"{file}: {note}")
     return loaded.to(device)
+
+
+def _has_light(scene: Scene, contents: Contents) -> bool:
+    """Whether anything shines. Exporters write a white emission under a texture that is black."""
+    for row in (scene.materials.emission > 0).any(dim=1).nonzero().flatten().tolist():
+        name = scene.materials.textures[row].get("emission")
+        if name is None or as_rgb(levels_of(contents.textures[name])[0]).any():
+            return True
+    return bool(scene.lights.intensity.any())
 
 
 def _as_sky(environment: PathLike | Tensor | None) -> Tensor | None:

@@ -2,6 +2,7 @@ import math
 
 import pytest
 import torch
+from PIL import Image
 
 from stillray import ArgumentError, FileError, StillrayWarning
 from stillray.render import load_scene
@@ -73,6 +74,16 @@ def test_only_a_file_without_light_gets_the_default_sky(gltf):
     gltf.material.clear()
     gltf["extensions"] = {"KHR_lights_punctual": {"lights": [{"type": "point"}]}}
     gltf["nodes"][0]["extensions"] = {"KHR_lights_punctual": {"light": 0}}
+    assert load_scene(gltf.save()).environment is None
+
+
+def test_an_emission_under_a_black_texture_is_no_light(gltf):
+    image = Image.new("RGBA", (2, 2), (0, 0, 0, 128))
+    gltf.material.update(emissiveFactor=[1, 1, 1], emissiveTexture=gltf.texture(image))
+    with pytest.warns(StillrayWarning, match="default sky"):
+        assert load_scene(gltf.save()).environment.min() > 0
+    image.putpixel((1, 1), (0, 0, 1, 255))
+    gltf.material["emissiveTexture"] = gltf.texture(image)
     assert load_scene(gltf.save()).environment is None
 
 
