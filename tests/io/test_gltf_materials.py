@@ -86,6 +86,13 @@ def test_white_light_has_the_attenuation_colour_after_its_distance(gltf):
     close(torch.exp(-0.2 * gltf.load().materials.absorption), [[1, 0.3, 0]])
 
 
+@pytest.mark.parametrize("distance", [3.40282347e38, 1.7976931348623157e308, float("inf")])
+def test_an_endless_attenuation_distance_absorbs_nothing(gltf, distance):
+    volume = {"attenuationDistance": distance, "attenuationColor": [1, 0.3, 0]}
+    extend(gltf, volume=volume | {"thicknessFactor": 1})
+    assert gltf.load().materials.absorption.tolist() == [[0, 0, 0]]
+
+
 def test_each_layer_reads_its_image_as_colour_data_or_alpha(gltf):
     use = gltf.texture(Image.new("RGBA", (1, 1), (188, 188, 188, 51)))
     keys = {

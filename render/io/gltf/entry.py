@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import reprlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -58,6 +59,13 @@ class Entry:
 
     def number(self, key: str, default: float | None = None) -> float:
         return float(self._get(key, default, "a finite number", _is_number))
+
+    def length(self, key: str) -> float:
+        """A number that is infinite by default. Exporters write their largest float for that."""
+        value = self.fields.get(key)
+        if isinstance(value, int | float) and value > _LARGEST_FLOAT:
+            return math.inf
+        return self.number(key, math.inf)
 
     def choice(self, key: str, choices: Collection[Any], default: Any = None) -> Any:
         wanted = f"one of {', '.join(map(str, choices))}"

@@ -162,7 +162,7 @@ def _layers(entry: Entry, contents: Contents) -> Part:
 
 def _absorption(volume: Entry, contents: Contents) -> list[float]:
     """RGB per metre, from the colour that white light has after a given distance."""
-    distance = volume.number("attenuationDistance", math.inf)
+    distance = volume.length("attenuationDistance")
     if distance <= 0:
         contents.note("an attenuationDistance of 0 or less is taken as no absorption")
         distance = math.inf
