@@ -183,6 +183,42 @@ def test_an_opacity_is_its_images_luminance(read, tmp_path, mode, texel, raw, op
     assert_mean(seen.mean(dim=(1, 2, 3)), 1 - opacity, slack=0.002, resolves=0.1)
 
 
+def masked(opacity, inner):
+    return f'<bsdf type="mask">{opacity}{inner}</bsdf>'
+
+
+HALF = '<float name="opacity" value="0.5"/>'
+CHECKERS = '<texture type="checkerboard" name="opacity"/>'  # of 0.4 and 0.2
+GLOW = '<emitter type="area"><rgb name="radiance" value="3"/></emitter>'
+
+
+@pytest.mark.filterwarnings("ignore:.*the inner is replaced by its mean")
+@pytest.mark.parametrize(
+    ("outer", "inner", "alpha"),
+    [(HALF, HALF, 0.25), (HALF, CHECKERS, 0.5), (CHECKERS, HALF, 0.5), (CHECKERS, CHECKERS, 0.3)],
+)
+def test_nested_masks_multiply(read, outer, inner, alpha):
+    materials = read(square(masked(outer, masked(inner, diffuse(0))))).materials
+    assert materials.alpha.tolist() == pytest.approx([alpha])
+    assert ("alpha" in materials.textures[0]) == (CHECKERS in (outer, inner))
+
+
+def test_a_mask_does_not_dim_a_lamp(read):
+    scene = read(square(masked(HALF, diffuse(0)), GLOW))
+    seen = repeats(scene, front_camera(fov_y=10), bounces=0, spp=64)
+    assert_mean(seen.mean(dim=(1, 2, 3)), 3, slack=0.002, resolves=0.1)
+
+
+@pytest.mark.parametrize(
+    ("body", "name"),
+    [(square(masked(CHECKERS, diffuse(0)), GLOW), "its holes"), (SQUARE + GLOW, "to no shape")],
+)
+def test_light_that_is_lost_warns(read, body, name):
+    with pytest.warns(StillrayWarning, match=name) as caught:
+        read(body)
+    assert len(caught) == 1
+
+
 def wrapped(name, *inner):
     refs = "".join(f'<ref id="{one}"/>' for one in inner)
     return f'<bsdf type="twosided" id="{name}">{refs}</bsdf>'

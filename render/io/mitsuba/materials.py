@@ -57,9 +57,7 @@ class Surfaces:
                     note("the back of a twosided bsdf is drawn like its front")
                 return front
             case "mask":
-                opacity = paints.grey(bsdf, "opacity", 1 if "opacity" in bsdf else 0.5)
-                blend = opacity.texture is not None or bool(opacity.factor[0] < 1)
-                return painted(replace(self._nested(bsdf)[0], blend=blend), alpha=opacity)
+                return self._masked(self._nested(bsdf)[0], bsdf)
             case "bumpmap" | "normalmap":
                 return self._with_relief(self._nested(bsdf)[0], bsdf)
             case "blendbsdf":
@@ -79,6 +77,17 @@ class Surfaces:
         if len(inner) not in counts:
             raise bsdf.error(f"it holds {len(inner)} <bsdf>s, not {' or '.join(map(str, counts))}")
         return [self._bsdf(one) for one in inner]
+
+    def _masked(self, material: Material, bsdf: Plugin) -> Material:
+        """A material whose own opacity, if it has one, is multiplied by this mask's."""
+        opacity = self._paints.grey(bsdf, "opacity", 1 if "opacity" in bsdf else 0.5)
+        alpha = float(material.alpha) * float(opacity.factor[0].clamp(0, 1))
+        if opacity.texture is not None:
+            if (inner := material.textures.get("alpha")) is not None:
+                self._contents.note("of two opacity textures, the inner is replaced by its mean")
+                alpha *= float(self._paints.mean_of(inner)[0])
+            material = painted(material, alpha=opacity)
+        return replace(material, alpha=alpha, blend=alpha < 1 or "alpha" in material.textures)
 
     def _with_relief(self, material: Material, bsdf: Plugin) -> Material:
         if bsdf.flag("use_shadowing_function", True):
@@ -137,7 +146,12 @@ class Surfaces:
         if float(material.alpha) == 0:
             self._contents.note("a shape that glows through a null bsdf is made opaque")
             material = replace(material, alpha=1.0, blend=False)
-        return painted(material, emission=self._paints.color(emitter, "radiance", 1))
+        if "alpha" in material.textures:
+            self._contents.note("a shape with an opacity texture does not glow from its holes")
+        # Mitsuba's mask does not dim the emitter, where our opacity does.
+        radiance = self._paints.color(emitter, "radiance", 1)
+        radiance = replace(radiance, factor=radiance.factor / float(material.alpha))
+        return painted(material, emission=radiance)
 
     def _filled(self, material: Material, medium: Plugin) -> Material:
         if medium.kind != "homogeneous" or not material.transmission or material.thin:

@@ -18,7 +18,8 @@ def read_mitsuba(path: Path) -> Contents:
     paints = Paints(document, contents)
     cameras = (read_sensor(sensor, contents) for sensor in document.scene.children("sensor"))
     contents.cameras = [camera for camera in cameras if camera is not None]
-    for emitter in document.scene.children("emitter"):
+    loose = dict.fromkeys(document.scene.children("emitter"))
+    for emitter in loose:
         read_emitter(emitter, paints, contents)
     contents.meshes = Shapes(document, Surfaces(paints, contents), contents).meshes()
     contents.drop_unused_textures()
@@ -26,6 +27,8 @@ def read_mitsuba(path: Path) -> Contents:
         if plugin.tag == "integrator":
             if plugin.flag("hide_emitters"):
                 contents.note("hide_emitters is ignored, so lamps and the sky are seen")
+        elif plugin.kind == "area" and not plugin.asked and plugin in loose:
+            contents.note("an area emitter that belongs to no shape is dropped")
         elif plugin.asked:  # the others are unused, or have been noted as a whole
             for name in plugin.unread():
                 contents.note(f"{name} is ignored in {plugin}s")
