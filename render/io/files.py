@@ -10,6 +10,9 @@ from stillray.errors import ArgumentError, FileError
 
 PathLike = str | os.PathLike[str]
 _LONGEST_TAIL = 8  # parts of a foreign path that are tried below a scene's folder
+_LEGACY_LETTERS = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
+}
 
 
 @contextmanager
@@ -72,4 +75,9 @@ def _descend(path: Path, parts: tuple[str, ...]) -> Path | None:
 
 def _folded(name: str) -> str:
     """A name without its letter case, and with accents spelled one way: macOS has its own."""
-    return unicodedata.normalize("NFC", name.casefold())
+    return unicodedata.normalize("NFC", with_legacy_letters(name).casefold())
+
+
+def with_legacy_letters(text: str) -> str:
+    """Text that was decoded with `surrogateescape`, with its bytes that are no UTF-8 as letters."""
+    return text if text.isascii() else text.translate(_LEGACY_LETTERS)

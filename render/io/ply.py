@@ -11,6 +11,7 @@ from stillray.errors import FileError
 from stillray.render.io.contents import Contents
 from stillray.render.io.corners import flip_v, rows_by_label, unit, weld
 from stillray.render.io.files import blaming
+from stillray.render.io.images import levels_of
 from stillray.render.io.ply_elements import Element, read_elements
 from stillray.render.io.polygons import triangulate
 from stillray.render.io.vertex_colors import fractions, linear_colors, settle_colors
@@ -45,6 +46,7 @@ def read_ply(path: Path) -> Contents:
         if number >= 0 and (image := contents.find_texture(path.parent, images[number].strip('"'))):
             _paint(part, image, contents)
         contents.meshes.append(part)
+    contents.drop_unused_textures()
     return contents
 
 
@@ -57,7 +59,9 @@ def read_ply_mesh(path: Path) -> Mesh:
 def _paint(mesh: Mesh, image: Path, contents: Contents) -> None:
     """Give a mesh its texture."""
     name = contents.add_texture(image, image.stem, srgb=True)
-    textures = {"base_color": name} | ({"alpha": mask} if (mask := contents.add_mask(name)) else {})
+    textures, mask = {"base_color": name}, contents.add_mask(name)
+    if mask and levels_of(contents.textures[mask])[0].any():  # an unused alpha may be all 0
+        textures["alpha"] = mask
     mesh.material = Material(name=name, base_color=(1, 1, 1), specular=0.0, textures=textures)
     settle_colors(mesh, contents)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from stillray.errors import FileError
+from stillray.render.io.files import with_legacy_letters
 from stillray.render.io.limits import check_limit
 
 _OLD_TYPES = {"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"}
@@ -54,7 +55,7 @@ def read_elements(path: Path) -> tuple[dict[str, Element], list[str]]:
     end = re.search(rb"(?i)[\r\n][ \t]*+end_header[ \t]*+(?:\r\n|\r|\n|\Z)", content)
     if end is None:
         raise FileError("its header has no end_header line")
-    header = content[: end.start()].decode("utf-8-sig", errors="replace")
+    header = with_legacy_letters(content[: end.start()].decode("utf-8-sig", "surrogateescape"))
     order, elements, comments = _parse_header(header)
     body = _Body(content[end.end() :], order)
     for element in elements:

@@ -207,3 +207,17 @@ def test_damaged_files(fuzz, tmp_path):
         "f 1 2 3 5 4\nusemtl oak\nf 1/1 2/2 -2/1 3/1\ng side\ns off\nf 1/1/1 \\\n 2//1 -1/-1/-1\n"
     )
     fuzz(tmp_path / "a.obj", rounds=300)
+
+
+def test_objects_stay_apart_though_their_groups_share_a_name(load_text):
+    face = "f 1 2 3\n"
+    text = f"{CORNERS}o chair\ng mesh\n{face}o table\ng mesh\n{face}g\n{face}g table\n{face}"
+    scene = load_text(text)
+    assert scene.object_names == ["mesh", "mesh", "table"]
+    assert scene.object_ids.tolist() == [0, 1, 2, 2]
+
+
+def test_the_alpha_of_vertex_colours_warns(load_text):
+    load_text(CORNERS.replace("\n", " 1 0 0 1\n") + "f 1 2 3")
+    with pytest.warns(StillrayWarning, match="alpha of vertex colours"):
+        load_text(CORNERS.replace("\n", " 1 0 0 0.5\n") + "f 1 2 3")

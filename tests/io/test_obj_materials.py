@@ -194,7 +194,7 @@ def test_a_bad_statement_is_named(obj_quad, statement):
 
 def test_damaged_libraries(obj_quad, fuzz, load, tmp_path):
     obj_quad(
-        "illum 4\nKd .5 .5 .5\nKs xyz .2\nTf 1 1 0\nNs 10\nNi 1.3\nd .5\nPr .2\nanisor .1\n"
+        "illum 4\nKd .5 .5 .5\nKs xyz .2\nTf 1 1 1\nNs 10\nNi 1.3\nd .5\nPr .2\nanisor .1\n"
         "map_Kd -s 2 2 -o 1 -mm .1 2 rgba.png\nmap_d -imfchan r -clamp on leaf.png\n"
         "map_Ns -mm 1 -1 grey.png\nbump -bm 2 -s 1 3 rgba.png\nnorm flat.png"
     )
@@ -212,3 +212,22 @@ def test_every_sample_image_is_a_texture(obj_quad, data):
             mean = texture(scene, "emission")[:3].mean().item()
             assert frame.color.mean().item() == pytest.approx(mean, rel=0.1), path
         assert frame.color.isfinite().all()
+
+
+def test_the_first_definition_of_a_name_holds(obj_quad):
+    scene = obj_quad("Kd 1 0 0\nnewmtl paint\nKd 0 1 0")
+    assert scene.materials.base_color.tolist() == [[1, 0, 0]]
+
+
+def test_a_filter_on_what_is_no_glass_warns(obj_quad):
+    for idle in ("Tf 1", "Tf 0", "Tf 0.3\nd 0.3", "Tf 0.7\nd 0.3", "Tf 0.5\nillum 7"):
+        obj_quad(idle)
+    with pytest.warns(StillrayWarning, match="'paint' is no glass, so its Tf"):
+        obj_quad("illum 4\nKd 0.5\nTf 0.1 0.1 0.1\nNi 1")
+
+
+def test_a_texture_is_found_by_its_windows_1252_name(obj_quad, load, tmp_path):
+    Image.new("RGB", (1, 1)).save(tmp_path / "bœuf é.png")
+    obj_quad("")
+    (tmp_path / "quad.mtl").write_text("newmtl paint\nmap_Kd Bœuf É.png", "cp1252")
+    assert load(tmp_path / "quad.obj").materials.textures == [{"base_color": "bœuf é"}]

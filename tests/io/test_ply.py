@@ -134,6 +134,12 @@ def test_textures_by_face(load_bytes, tmp_path, form):
 WITH_UVS = square_with("float s, float t", [point[:2] for point in SQUARE])
 
 
+def test_a_texture_whose_alpha_is_unused_cuts_no_holes(load_bytes, tmp_path):
+    Image.new("RGBA", (1, 1), (255, 0, 0, 0)).save(tmp_path / "é.png")
+    content = ply(comments=["TextureFile X.png"], vertex=WITH_UVS).replace(b"X.png", b"\xe9.png")
+    assert load_bytes(content).materials.textures == [{"base_color": "é"}]
+
+
 @pytest.mark.parametrize(
     ("content", "name"),
     [

@@ -64,16 +64,17 @@ class Definition:
 
 
 def read_library(path: Path) -> dict[str, Definition]:
-    """An MTL file's definitions by name."""
+    """An MTL file's definitions by name; the first of each holds."""
     with blaming(path.name):
         text = "".join(read_blocks(path))
     by_blender = bool(re.match(r"\s*# Blender\b", text))
-    definitions, current = {}, Definition("", path, by_blender)
+    definitions, current = dict[str, Definition](), Definition("", path, by_blender)
     for line in as_statements(text).split("\n"):
         keyword, _, rest = map(str.strip, line.partition(" "))
         key = _SYNONYMS.get(keyword.lower(), keyword.lower())
         if key == "newmtl":
-            current = definitions[rest] = Definition(rest, path, by_blender)
+            current = Definition(rest, path, by_blender)
+            definitions.setdefault(rest, current)
         elif rest:
             current.statements[key] = keyword, rest
     return definitions

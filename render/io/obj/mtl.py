@@ -22,6 +22,7 @@ def to_material(definition: Definition, contents: Contents) -> Material:
         material = _plain(definition, contents)
         (_as_blender_means if definition.by_blender else _apply_model)(material, definition)
         add_maps(material, definition, contents)
+        _note_unused_filter(material, definition, contents)
     if material.alpha == 0:
         contents.note(f"material {definition.name!r} has an opacity of 0, so it is invisible")
     return material
@@ -105,6 +106,15 @@ def _make_glass(
 ) -> None:
     material.base_color, material.transmission, material.specular = color, share, 1.0
     material.roughness, material.alpha, material.blend = definition.number("pr", 0), 1.0, False
+
+
+def _note_unused_filter(material: Material, definition: Definition, contents: Contents) -> None:
+    """Note a Tf that would change the picture. Exporters write 0, 1 or `d` where they mean none."""
+    passed = definition.color("tf", 1)
+    idle = (0, 1, material.alpha, 1 - material.alpha)
+    is_idle = any(all(abs(one - value) < 1e-3 for one in passed) for value in idle)
+    if not (is_idle or material.transmission):
+        contents.note(f"material {definition.name!r} is no glass, so its Tf is ignored")
 
 
 def _opacity(definition: Definition, contents: Contents) -> float:

@@ -31,9 +31,12 @@ def read_obj(path: Path) -> Contents:
     contents, statements = Contents(), Statements(path)
     geometry, settings = read_geometry(statements), statements.settings
     _note_unread(statements.others, contents)
+    if any((block[:, 6:] < 1).any() for block in statements.rows["v"]):
+        contents.note("the alpha of vertex colours is ignored")
     del statements  # its blocks take as much memory as the geometry
     smooth(geometry, settings["s"])
-    objects, names = settings["o"].names, settings["usemtl"].names
+    objects = [name.rpartition("\n")[2] for name in settings["o"].names]
+    names = settings["usemtl"].names
     definitions = _read_libraries(path, settings["mtllib"].names[1:], any(names), contents)
     labels = geometry.by_triangle(settings["o"]) * len(names)
     labels += geometry.by_triangle(settings["usemtl"])

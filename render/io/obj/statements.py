@@ -44,7 +44,7 @@ class Statements:
         counts: how many `v`, `vt`, `vn` and `f` statements it has.
         rows: for each of the `TABLES`, the blocks that `read_rows` gives.
         faces: the blocks that `read_faces` gives.
-        settings: by keyword; `g` counts as `o`.
+        settings: by keyword. A name of `o` is the object's, and in a group, a line with that name.
         others: the other keywords, in order of first use.
     """
 
@@ -54,8 +54,15 @@ class Statements:
         self.faces: list[tuple[np.ndarray, np.ndarray]] = []
         self.settings = {keyword: Setting() for keyword in ("o", "s", "usemtl", "mtllib")}
         self.others: dict[str, None] = {}
+        self._object = ""
         for block in read_blocks(path):
             self._add(as_statements(block))
+
+    def _start_part(self, keyword: str, name: str) -> None:
+        """Objects stay apart even if their groups have one name, such as `default`."""
+        self._object = name if keyword == "o" else self._object
+        group = f"\n{name}" if keyword == "g" and name not in ("", self._object) else ""
+        self.settings["o"].change(self._object + group, self.counts["f"])
 
     def _add(self, text: str) -> None:
         runs, counts, at_faces = defaultdict(list), self.counts, []
@@ -66,7 +73,9 @@ class Statements:
                 counts[keyword] += length
                 if keyword == "f":
                     at_faces.append([length, *(counts[table] for table in TABLES)])
-            elif setting := self.settings.get("o" if match[2] == "g" else match[2]):
+            elif match[2] in ("o", "g"):
+                self._start_part(match[2], match[3].strip())
+            elif setting := self.settings.get(match[2]):
                 setting.change(match[3].strip(), counts["f"])
             else:
                 self.others[match[2]] = None

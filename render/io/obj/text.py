@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stillray.errors import FileError
+from stillray.render.io.files import with_legacy_letters
 
 NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]{1,3}+)?+"
 _NAMING_KEYWORDS = r"(?i:newmtl|usemtl|mtllib|map_|norm|bump|refl|[og] )"
@@ -12,15 +13,15 @@ _BLOCK_LETTERS = 1 << 20
 
 
 def read_blocks(path: Path) -> Iterator[str]:
-    """The file's text, cut between statements. Bytes that are no UTF-8 keep names distinct."""
-    with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
+    """The file's text, cut between statements. Bytes that are no UTF-8 are Windows-1252."""
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         while lines := file.readlines(_BLOCK_LETTERS):
             while "\\" in lines[-1]:  # it may be continued
                 lines.append(file.readline())
             text = "".join(lines).rstrip("\0\x1a")  # some exporters pad it, or end it as DOS did
             if "\0" in text:
                 raise FileError("it holds zero bytes, so it is binary or UTF-16, not UTF-8 text")
-            yield text
+            yield with_legacy_letters(text)
 
 
 def as_statements(text: str) -> str:
