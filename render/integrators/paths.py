@@ -187,7 +187,7 @@ def _scatter(
     rays, cone = surface.bounce(sample.direction, alive, paths.cone, sample.blur, bsdf.ratio)
 
     seen = paths.seen & bsdf.clear & sample.onward
-    left = paths.seen & ~bsdf.clear & alive
+    left = paths.seen & ~bsdf.clear & alive & (brightest > 0)  # in the replay too
     by_lobe = left & sample.diffusely, left & ~sample.diffusely
     event = Bounce(shadow, direct, sample.density, pick, *by_lobe)
     return Paths(rays, cone, Lobes(kept.diffuse * boost, kept.specular * boost), seen), event

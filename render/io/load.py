@@ -16,6 +16,7 @@ from stillray.render.io.files import PathLike, blaming, existing_file
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.reader import list_choices, read_gltf
 from stillray.render.io.images import levels_of
+from stillray.render.io.indoors import indoor_camera
 from stillray.render.io.mitsuba.reader import read_mitsuba
 from stillray.render.io.obj.reader import read_obj
 from stillray.render.io.ply import read_ply
@@ -67,9 +68,12 @@ def load_scene(
         sky = default_sky()
     loaded.environment, loaded.environment_rotation = sky, rotation
     check_scene(loaded)
+    loaded = loaded.to(device)
+    if sky is None and not contents.cameras and (camera := indoor_camera(loaded)) is not None:
+        loaded.cameras = [camera]
     for note in contents.notes:
         warn(f"{file}: {note}")
-    return loaded.to(device)
+    return loaded
 
 
 def _has_light(scene: Scene, contents: Contents) -> bool:

@@ -99,7 +99,9 @@ class Camera:
         back = normalize(eye - target, dim=1, eps=1e-30)
         right = torch.linalg.cross(normalize(up, dim=1), back)
         if (right.norm(dim=1) < 1e-6).any():
-            raise ArgumentError("up is zero or lies along the line from eye to target")
+            raise ArgumentError(
+                "up is zero or lies along the line from eye to target; give another"
+            )
         right = normalize(right, dim=1)
         axes = torch.stack([right, torch.linalg.cross(back, right), back], dim=2)
         return cls.from_matrix(_pose(axes, eye), fov_y, ortho_height=ortho_height)

@@ -12,7 +12,7 @@ from torch.nn.functional import embedding_bag, pad
 
 from stillray.render.records import map_tensors
 from stillray.render.scene.binding import Binding
-from stillray.render.scene.drivers import Driver, count_all, drive, drivers_of
+from stillray.render.scene.drivers import Driver, Joints, count_all, drive, drivers_of
 from stillray.render.scene.mesh import Mesh, attribute_of, handedness, transform
 
 _TARGET_OF = {"vertices": "positions", "normals": "normals", "tangents": "tangents"}
@@ -123,14 +123,25 @@ class Deformer:
         return replace(self.morphs, offsets=torch.cat([own.get(k, zeros) for k in keys], dim=1))
 
     def mirrored(self) -> list[bool]:
-        """Whether each mesh, or most of it, is inside out at time 0."""
-        votes = handedness(self._blend(0.0)[0].detach()).cpu().numpy()
-        return [bool(own.sum() < 0) for own in np.split(votes, np.cumsum(self.sizes)[:-1])]
+        """Whether each mesh, or most of it, is inside out at the first time that it is not flat."""
+        rigs = [one.source.rig for one in self.drivers if isinstance(one.source, Joints)]
+        votes, starts = np.zeros(len(self.sizes)), np.cumsum([0, *self.sizes[:-1]])
+        for seconds in moments(max((rig.duration for rig in rigs), default=1.0)):
+            sides = handedness(self._blend(seconds)[0].detach()).cpu().numpy()
+            votes = np.where(votes == 0, np.add.reduceat(sides[:, 0], starts), votes)
+            if votes.all():
+                break
+        return (votes < 0).tolist()
 
     def _blend(self, seconds: float) -> tuple[Tensor, Tensor]:
         """Each vertex's matrix `[K, 3, 4]`, and the morph weights."""
         matrices, weights = drive(self.drivers, seconds, self.pull_weights.device)
         return self.pulls.sums(matrices, self.pull_weights).view(-1, 3, 4), weights
+
+
+def moments(duration: float) -> list[float]:
+    """A few times from which to judge a whole animation."""
+    return np.linspace(0, duration, 9).tolist()
 
 
 def join_attributes(*parts: dict[str, Tensor]) -> dict[str, Tensor]:

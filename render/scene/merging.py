@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 from typing import TYPE_CHECKING, Any, Generic, cast
 
 import torch
@@ -18,8 +17,7 @@ from stillray.render.scene.binding import Item
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import Lights
 from stillray.render.scene.materials import Materials
-from stillray.render.scene.mesh import OPTIONAL_ATTRIBUTES, handedness, transform
-from stillray.render.scene.textures import Textures
+from stillray.render.scene.mesh import OPTIONAL_ATTRIBUTES, attribute_of, handedness, transform
 from stillray.render.vector import times
 
 if TYPE_CHECKING:
@@ -64,7 +62,7 @@ def placed(scene: Scene, to_world: Tensor | None, duration: float) -> Scene:
 
 def joint_fields(first: Scene, second: Scene) -> dict[str, Any]:
     """The fields of a scene that holds both, with the second's rows after the first's."""
-    textures, names = _join_textures(first.textures, second.textures)
+    textures, names = first.textures.joined(second.textures)
     fields: dict[str, Any] = {
         key: _join_attribute([first, second], key)
         for key in ("vertices", "normals", "uvs", *OPTIONAL_ATTRIBUTES)
@@ -109,29 +107,13 @@ def _place_light(fields: dict[str, Any], to_world: Tensor) -> dict[str, Any]:
 
 
 def _join_attribute(scenes: list[Scene], key: str) -> Tensor | None:
-    if all(getattr(scene, key) is None for scene in scenes):
-        return None
-    parts = []
+    values, first_row = attribute_of(scenes, key, scenes[0].device), 0
     for scene in scenes:
-        if (part := getattr(scene, key)) is None:
-            part = scene.vertices.new_tensor(OPTIONAL_ATTRIBUTES[key]).repeat(
-                len(scene.vertices), 1
-            )
-            if scene._animation is not None and key in scene._animation.posed:
-                part[scene._animation.rows] = scene._animation.posed[key]  # so it is no edit
-        parts.append(part)
-    return torch.cat(parts)
-
-
-def _join_textures(first: Textures, second: Textures) -> tuple[Textures, dict[str, str]]:
-    """All the textures, one copy of each, and the names that the second's now have."""
-    textures, names = Textures(first), {}
-    for name in second:
-        texture = second.stored(name)
-        choices = (f"{name}.{n}" if n > 1 else name for n in count(1))
-        names[name] = next(c for c in choices if c not in textures or textures.stored(c) is texture)
-        textures[names[name]] = texture
-    return textures, names
+        posed = {} if scene._animation is None else scene._animation.posed
+        if values is not None and getattr(scene, key) is None and scene._animation and key in posed:
+            values[first_row + scene._animation.rows] = posed[key]  # so that it is no edit
+        first_row += len(scene.vertices)
+    return values
 
 
 def _join_materials(first: Materials, second: Materials, names: dict[str, str]) -> Materials:

@@ -19,7 +19,10 @@ from stillray.render.scene.materials import Material
 from stillray.render.vector import sign, times
 
 OPTIONAL_ATTRIBUTES = {"second_uvs": (0.0,) * 2, "colors": (1.0,) * 4, "tangents": (0.0,) * 4}
-"""What vertices may have, and the value of those that lack it in a scene where others do."""
+"""What vertices may have, and the value of those that lack it in a scene where others do.
+
+The first UVs stand in for the second.
+"""
 
 
 @dataclass(eq=False)
@@ -98,7 +101,8 @@ def transform(
     moved = {"vertices": times(linear, vertices) + matrices[..., 3]}
     if normals is None and tangents is None:
         return moved
-    scaled, cofactors, side = _inverse_parts(linear)
+    scaled, cofactors, determinant = _inverse_parts(linear)
+    side = sign(determinant)
     if normals is not None:
         moved["normals"] = normalize(times(cofactors, normals) * side, dim=1)
     if tangents is not None:
@@ -108,25 +112,28 @@ def transform(
 
 
 def handedness(matrices: Tensor) -> Tensor:
-    """`[..., 1]`: -1 where an affine `[..., 3, 4]` mirrors, else 1."""
-    return _inverse_parts(matrices[..., :3])[2]
+    """`[..., 1]`: -1 where an affine `[..., 3, 4]` mirrors, 0 where it flattens, and else 1."""
+    return _inverse_parts(matrices[..., :3])[2].sign()
 
 
 def _inverse_parts(linear: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """`[..., 3, 3]` scaled to a size of 1, its cofactors, and its determinant's sign `[..., 1]`."""
+    """`[..., 3, 3]` scaled to a size of 1, its cofactors, and its determinant `[..., 1]`."""
     scaled = linear / linear.abs().amax(dim=(-2, -1), keepdim=True).clamp(min=1e-30)
     cofactors = torch.linalg.cross(scaled.roll(-1, -2), scaled.roll(-2, -2))
-    return scaled, cofactors, sign((scaled[..., 0, :] * cofactors[..., 0, :]).sum(-1, keepdim=True))
+    return scaled, cofactors, (scaled[..., 0, :] * cofactors[..., 0, :]).sum(-1, keepdim=True)
 
 
-def attribute_of(meshes: Sequence[Mesh], key: str, device: torch.device) -> Any:
-    """One attribute of all the meshes' vertices; None if it is optional and no mesh has it."""
+def attribute_of(meshes: Sequence[Any], key: str, device: torch.device) -> Any:
+    """One attribute of all the meshes', or scenes', vertices; None if none has it."""
     parts = [getattr(mesh, key) for mesh in meshes]
     if all(part is None for part in parts):
         return None
-    blank = torch.tensor(OPTIONAL_ATTRIBUTES.get(key, ()))
-    parts = [blank.expand(len(m.vertices), -1) if p is None else p for m, p in zip(meshes, parts)]
-    return joined(parts, device)
+
+    def stand_in(mesh: Mesh) -> Tensor:
+        blank = torch.tensor(OPTIONAL_ATTRIBUTES[key]).expand(len(mesh.vertices), -1)
+        return mesh.uvs if key == "second_uvs" else blank
+
+    return joined([stand_in(m) if part is None else part for m, part in zip(meshes, parts)], device)
 
 
 def joined(parts: Sequence[Tensor], device: torch.device) -> Tensor:

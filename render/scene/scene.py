@@ -27,7 +27,7 @@ from stillray.render.scene.animation import Animation
 from stillray.render.scene.binding import Binding, Carried
 from stillray.render.scene.cache import Cache
 from stillray.render.scene.camera import Camera, check_affine, frame_points
-from stillray.render.scene.deformer import Deformer
+from stillray.render.scene.deformer import Deformer, moments
 from stillray.render.scene.edits import carry_edits
 from stillray.render.scene.lights import (
     Light,
@@ -142,6 +142,7 @@ class Scene:
         geometry = _geometry(meshes, device)
         first_cameras = [one(0.0) if callable(one) else one for one in cameras]
         motions = [mesh.motion for mesh in meshes if mesh.motion is not None]
+        duration = _duration_of([*motions, *filter(callable, cameras + lights)], duration)
         given = [part for m in meshes for part in vars(m).values() if isinstance(part, Tensor)]
         scene = cls(
             **geometry,
@@ -153,9 +154,9 @@ class Scene:
             lights=start_lights(lights, device),
             environment=environment,
             environment_rotation=environment_rotation,
-            cameras=first_cameras or [frame_points(geometry["vertices"])],
+            cameras=first_cameras or [_framing(geometry, duration)],
             exposure=exposure,
-            _duration=_duration_of([*motions, *filter(callable, cameras + lights)], duration),
+            _duration=duration,
             _camera_paths={index: one for index, one in enumerate(cameras) if callable(one)},
             _originals=Originals([given, list(rows), lights]),
         ).to(device)
@@ -317,6 +318,15 @@ def _geometry(meshes: Sequence[Mesh], device: torch.device) -> dict[str, Any]:
     for part, start in zip(fields["faces"].split([len(own) for own in faces]), starts):
         part += start
     return fields
+
+
+def _framing(geometry: dict[str, Any], duration: float) -> Camera:
+    """A camera that shows the meshes, and wherever they go if that comes to an end."""
+    points = [geometry["vertices"]]
+    if "_animation" in geometry and duration < math.inf:
+        poses = map(geometry["_animation"].deformer.pose, moments(duration))
+        points += [torch.stack(pose["vertices"].aminmax(dim=0)) for pose in poses]
+    return frame_points(torch.cat(points))
 
 
 def _duration_of(movers: Sequence[Any], given: float | None) -> float:

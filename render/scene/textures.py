@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
+from itertools import count
 
 import torch
 from torch import Tensor
@@ -70,9 +71,9 @@ class Textures(MutableMapping[str, Tensor]):
         if not isinstance(textures, Mapping | None):
             raise ArgumentError("textures must be a dict of tensors by name")
         if isinstance(textures, Textures):
-            textures = {name: textures.stored(name) for name in textures}
-        for name, texture in (textures or {}).items():
-            self[name] = texture
+            self._current, self._as_loaded = dict(textures._current), dict(textures._as_loaded)
+        else:
+            self.update(textures or {})  # type: ignore[arg-type]
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._current:
@@ -119,6 +120,16 @@ class Textures(MutableMapping[str, Tensor]):
         if loaded is None or isinstance(texture, Encoded) or wants_gradient(texture):
             return texture
         return loaded if torch.equal(texture, loaded.decode()) else texture
+
+    def joined(self, other: Textures) -> tuple[Textures, dict[str, str]]:
+        """These and another's, one copy of each, and the names that the other's now have."""
+        both, names = Textures(self), {}
+        for name, texture in other._current.items():
+            choices = (f"{name}.{n}" if n > 1 else name for n in count(1))
+            names[name] = next(c for c in choices if both._current.get(c, texture) is texture)
+            both._current[names[name]] = texture
+        both._as_loaded |= {names[name]: loaded for name, loaded in other._as_loaded.items()}
+        return both, names
 
     def to(self, device: torch.device) -> Textures:
         """The same textures on a device. Gradients flow back."""

@@ -82,7 +82,8 @@ class Lanes:
 
     def at(self, seconds: float) -> np.ndarray:
         """`[lanes, 4]`, in the tracks' order. Rotations need not be of unit length."""
-        passed = self._moments.searchsorted(seconds, "right")
+        # Files round times to float32, which must not put a key after the frame that it is for.
+        passed = self._moments.searchsorted(seconds * (1 + 2.0**-23), "right")
         coming = self._codes.searchsorted(self._bases + passed)
         start, end = np.maximum(coming - 1, self._first), np.minimum(coming, self._last)
         span = self._times[end] - self._times[start]

@@ -54,6 +54,14 @@ class Atlas:
         corners = self._fetch([upper + left, upper + right, lower + left, lower + right], coding)
         return [blend(a, b, c, d, across, down) for a, b, c, d in zip(*corners)]
 
+    def wrap_slopes(self, image: Tensor, u: Tensor, v: Tensor) -> list[Tensor]:
+        """How the place read follows u and v: 1, or 0 where clamped and -1 where mirrored."""
+        coding, slopes = gather(self.images, image)[3], []
+        for tile, wrap in ((u.floor(), coding & 3), (v.floor(), coding >> 2 & 3)):
+            turned = (1 - 2 * (tile % 2)).where(wrap == 2, 1.0)
+            slopes.append((tile == 0).float().where(wrap == 1, turned))
+        return slopes
+
     def _fetch(self, places: list[Tensor], coding: Tensor) -> list[Sequence[Tensor]]:
         if self.byte_values is None:
             return gather_each(self.texels, places)

@@ -124,6 +124,7 @@ def _uses(scene: Scene, known: Values, columns: list[str]) -> Uses:
         return use_of(source, given.textures[row], given.mappings[row], cutoff)
 
     slots = [slot for slot in TEXTURE_SLOTS if slot in wanted and slot in named]
+    slots += ["bump_spread"] * ("bump" in slots)
     uses = {slot: [use(slot, row) for row in range(len(given))] for slot in slots}
     return {slot: column for slot, column in uses.items() if any(column)}
 
@@ -135,7 +136,7 @@ def _derived(scene: Scene, values: Values, uses: Uses) -> Values:
         return torch.tensor([use is not None for use in uses[slot]], device=scene.device)
 
     columns = {f"{s}_scale": values[f"{s}_scale"] * textured(s) for s in RELIEFS if s in uses}
-    if "anisotropy" in uses:
+    if "anisotropy" in uses:  # that (1, 1) is a direction of 45 degrees
         columns["anisotropy_angle"] = values["anisotropy_angle"] - 45 * ~textured("anisotropy")
     # Without a floor, a lobe whose share is 0 would never be sampled, and its gradient lost.
     names = [use[0].name for slot in _SHARES for use in uses.get(slot, []) if use]

@@ -24,7 +24,7 @@ from stillray.render.shading.surface import Surface
 from stillray.render.shading.texture_set import Texels, TextureSet
 from stillray.render.vector import Vec3, gather, select
 
-SCATTERING_SLOTS = tuple(slot for slot in TEXTURE_SLOTS if slot not in ("emission", "alpha"))
+SCATTERING_SLOTS = (*(s for s in TEXTURE_SLOTS if s not in ("emission", "alpha")), "bump_spread")
 
 RELIEFS = (*NORMAL_SLOTS, "bump")
 
@@ -60,6 +60,7 @@ class Parameters:
     normal_map: Relief | None = None
     clearcoat_normal_map: Relief | None = None
     bump_map: Relief | None = None
+    bump_spread: Vec3 | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -107,7 +108,7 @@ class MaterialTable:
         values |= {name: _whole_if_nearly(values[name]) for name in ("metallic", "transmission")}
         values |= {"thin": row["thin"] > 0, "floor": row["floor"].detach(), **reliefs}
         grain = None if angle is None else _grain(angle, texels.get("anisotropy"))
-        return Parameters(grain=grain, **values)
+        return Parameters(grain=grain, bump_spread=texels.get("bump_spread"), **values)
 
     def glow(self, material: Tensor, front: Tensor, color: Vec3 | None) -> Vec3:
         """The radiance of materials `[N]` at vertex colours, from either side, before textures."""

@@ -1,8 +1,8 @@
 """Light absorbed inside solid glass.
 
 A ray carries the absorption of the solid that it last entered, and has none once it leaves one. A
-ray that ends on the inside of a solid was in that solid, so a camera may start in one. One that
-meets nothing loses nothing, since a solid that is not closed has no far side.
+ray that ends on the inside of a solid was in that solid, even if it started there. One that meets
+nothing loses nothing, since a solid that is not closed has no far side.
 """
 
 from dataclasses import dataclass

@@ -2,9 +2,9 @@
 
 - A colour, or any other plain value, is averaged in linear light.
 - A normal map's level holds its mean x and y, as the map codes them, and their spread.
-- A bump map's holds the height's mean slopes along u and v, and their spread.
+- A bump map has two chains: the height's mean slopes along u and v, and each slope's spread.
 
-A spread is the root of the two variances' sum over the texels that were averaged. A chain is 8-bit
+A spread is the root of the variance among the texels that were averaged. A chain is 8-bit
 if its texture is, but for a bump map's. Levels that a file stores take the place of averaged ones.
 """
 
@@ -59,8 +59,8 @@ def normal_chain(texture: Image) -> list[Image]:
     return [Encoded.encode(level, False) if is_bytes(texture) else level for level in levels]
 
 
-def bump_chain(texture: Image, wrap: tuple[str, str]) -> list[Image]:
-    """Levels of the red channel's slopes, by central differences, and their spread."""
+def bump_chain(texture: Image, wrap: tuple[str, str], spreads: bool) -> list[Image]:
+    """Levels of the red channel's slopes by central differences, or of their `spreads`."""
     height, slopes = linear(texture)[:1], []
     for dim, mode in zip((2, 1), wrap):
         rows = height.transpose(dim, 2)
@@ -68,7 +68,8 @@ def bump_chain(texture: Image, wrap: tuple[str, str]) -> list[Image]:
         slopes.append(
             ((padded[..., 2:] - padded[..., :-2]) * (rows.shape[2] / 2)).transpose(dim, 2)
         )
-    return list(_means_and_spreads(torch.cat(slopes)))
+    levels = zip(*map(_means_and_spreads, slopes))
+    return [pad(torch.stack(pair)[:, int(spreads)], (0, 0, 0, 0, 0, 1)) for pair in levels]
 
 
 def is_bytes(image: Image) -> bool:
@@ -114,9 +115,10 @@ def _sideways(image: Tensor) -> Tensor:
 
 
 def _means_and_spreads(vectors: Tensor) -> list[Tensor]:
+    """Levels `[C + 1, H, W]` of vectors `[C, H, W]`."""
     levels = []
     for moments in _averages(torch.cat([vectors, vectors.square().sum(0, keepdim=True)])):
-        variance = moments[2:] - moments[:2].square().sum(0, keepdim=True)
+        variance = moments[-1:] - moments[:-1].square().sum(0, keepdim=True)
         spread = variance.clamp(min=_LEAST_SPREAD**2).sqrt()
-        levels.append(torch.cat([moments[:2], spread.where(variance > _LEAST_SPREAD**2, 0.0)]))
+        levels.append(torch.cat([moments[:-1], spread.where(variance > _LEAST_SPREAD**2, 0.0)]))
     return levels

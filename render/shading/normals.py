@@ -15,6 +15,7 @@ def shading_normal(
     roughness: Tensor,
     normal_map: Relief | None,
     bump_map: Relief | None = None,
+    bump_spread: Vec3 | None = None,
 ) -> tuple[Vec3, Tensor]:
     """The unit normal, facing the viewer, and the roughness with the relief too fine to be seen."""
     normal, variances = surface.normal, []
@@ -24,12 +25,12 @@ def shading_normal(
         height = (1 - x * x - y * y).clamp(min=1e-6).sqrt()
         normal = normalize((tangent * x + bitangent * y) * scale + normal * height)
         variances.append((texel.z * scale) ** 2)
-    if bump_map is not None and surface.uv_slopes is not None:
+    if bump_map is not None and bump_spread is not None and surface.uv_slopes is not None:
         (texel, scale), (slope_u, slope_v) = bump_map, surface.uv_slopes
         uphill = (slope_u * texel.x + slope_v * texel.y) * scale
         normal = normalize(normal * (1 + dot(normal, uphill)) - uphill)
-        stretch = (dot(slope_u, slope_u) + dot(slope_v, slope_v)) / 2
-        variances.append((texel.z * scale) ** 2 * stretch)
+        spreads = slope_u * (bump_spread.x * scale), slope_v * (bump_spread.y * scale)
+        variances += [dot(spread, spread) for spread in spreads]
     if variances:
         # Slopes' variances add, and alpha² is the facets' own.
         variance = sum(variances[1:], variances[0])

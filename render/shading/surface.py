@@ -177,11 +177,12 @@ def _tangent_frame(
 ) -> tuple[Vec3, Vec3]:
     """The vertices' own frame where they have one, else towards +u and the image's top."""
     along = cross(slopes[1], plane.normal)
-    along = normalize(along) * sign(dot(along, slopes[0]))
+    along = along * sign(dot(along, slopes[0]))
     if given is not None:
         has_own = dot(given[0], given[0]) > 1e-12
         along = select(has_own, given[0], along)
-    tangent = normalize(along - normal * dot(normal, along))
+    along = along - normal * dot(normal, along)
+    tangent = normalize(select(dot(along, along) > 1e-20, along, tangents(normal)[0]))
     bitangent = cross(normal, tangent)
     up = -sign(dot(bitangent, slopes[1]))  # v runs down the image
     return tangent, bitangent * (up if given is None else sign(given[1]).where(has_own, up))

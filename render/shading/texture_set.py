@@ -22,6 +22,9 @@ from stillray.render.shading.surface import Surface
 from stillray.render.stage import stage
 from stillray.render.vector import Vec3, pad_rows
 
+BUMP_SLOTS = ("bump", "bump_spread")
+"""A bump texture is read through both."""
+
 Texels = dict[str, Vec3]
 """What each slot's texture reads at N hits; 1 where the material has none."""
 
@@ -31,7 +34,7 @@ class Recipe:
     """How one mip chain is made of the scene's texture `name`.
 
     Attributes:
-        meaning: "color", "normal" or "bump".
+        meaning: "color", "normal", or one of `BUMP_SLOTS`.
         mask: a colour's alpha texture and the level below which it is a hole, or None to blend.
     """
 
@@ -80,7 +83,7 @@ class TextureSet:
 
         def kind_of(slot: str) -> str:
             small = all(mip_chains.is_bytes(images[recipe.name]) for recipe, _ in used[slot])
-            return "bytes" if small and slot != "bump" else "floats"
+            return "bytes" if small and slot not in BUMP_SLOTS else "floats"
 
         atlases, slots = {}, {}
         for kind in dict.fromkeys(map(kind_of, uses)):
@@ -112,7 +115,10 @@ class TextureSet:
                 if slot.placement is not None:
                     footprint = _placed(surface.material, slot.placement, surface.footprints)
                 texture = texture.where(surface.triangle >= 0, -1)
-                texels[name] = filtered(self.atlases[slot.atlas], texture, footprint)
+                atlas = self.atlases[slot.atlas]
+                texels[name] = filtered(atlas, texture, footprint)
+                if name == "bump" and not atlas.plain:
+                    texels[name] = _wrapped_slopes(texture, atlas, footprint, texels[name])
         return texels
 
     def full_size(self, name: str, material: Tensor, uvs: Sequence[Uv]) -> Vec3 | float:
@@ -137,11 +143,12 @@ def use_of(
     slot: str, textures: dict[str, str], mappings: dict[str, TextureMapping], cutoff: float | None
 ) -> Use | None:
     """What a material reads in a slot. `cutoff` is the `alpha` texture's, or None if it blends."""
-    if slot not in textures:
+    source = "bump" if slot in BUMP_SLOTS else slot
+    if source not in textures:
         return None
-    mapping = mappings.get(slot, PLAIN)
-    if slot == "bump":
-        return Recipe(textures[slot], "bump", wrap=mapping.wrap), mapping
+    mapping = mappings.get(source, PLAIN)
+    if slot in BUMP_SLOTS:
+        return Recipe(textures[source], slot, wrap=mapping.wrap), mapping
     if slot in NORMAL_SLOTS:
         return Recipe(textures[slot], "normal"), mapping
     masked = (
@@ -168,6 +175,12 @@ def _placed(material: Tensor, table: Tensor, footprints: list[Footprint]) -> Foo
     )
 
 
+@stage
+def _wrapped_slopes(texture: Tensor, atlas: Atlas, footprint: Footprint, slopes: Vec3) -> Vec3:
+    along_u, along_v = atlas.wrap_slopes(texture.clamp(min=0) * LEVELS, footprint.u, footprint.v)
+    return Vec3(slopes.x * along_u, slopes.y * along_v, slopes.z.clone())
+
+
 def _cached_atlas(
     scene: Scene, kind: str, textures: list[tuple[Recipe, int]], images: dict[str, mip_chains.Image]
 ) -> Atlas:
@@ -191,8 +204,8 @@ def _chain(recipe: Recipe, images: dict[str, mip_chains.Image]) -> list[mip_chai
     image = images[recipe.name]
     if recipe.meaning == "normal":
         return mip_chains.normal_chain(image)
-    if recipe.meaning == "bump":
-        return mip_chains.bump_chain(image, recipe.wrap)
+    if recipe.meaning in BUMP_SLOTS:
+        return mip_chains.bump_chain(image, recipe.wrap, spreads=recipe.meaning != "bump")
     if recipe.mask is None:
         return mip_chains.color_chain(image)
     alpha, cutoff = mip_chains.linear(images[recipe.mask[0]])[-1:].detach(), recipe.mask[1]

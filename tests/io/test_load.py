@@ -114,3 +114,16 @@ def test_sample_skies(data):
         sky = load_environment(data / "envmaps" / name)
         assert sky.shape == (3, 512, 1024)
         assert sky.min() >= 0
+
+
+@pytest.mark.parametrize(("winding", "inside"), [(-1, True), (1, False)])
+def test_the_camera_goes_inside_a_box_that_glows_inwards(winding, inside, tmp_path):
+    corners = [f"v {x} {y} {z}" for x in (0, 2) for y in (0, 2) for z in (0, 2)]
+    sides = ["1243", "5786", "1562", "3487", "1375", "2684"]
+    faces = ["f " + " ".join(side[::winding]) for side in sides]
+    (tmp_path / "box.mtl").write_text("newmtl glow\nKe 1 1 1")
+    (tmp_path / "box.obj").write_text(
+        "\n".join(["mtllib box.mtl", "usemtl glow", *corners, *faces])
+    )
+    eye = load_scene(tmp_path / "box.obj").cameras[0].eye
+    assert bool(((eye > 0) & (eye < 2)).all()) == inside

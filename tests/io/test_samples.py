@@ -28,6 +28,12 @@ def test_every_sample_loads_whole_and_renders_finite(data):
         assert frame.depth.any(), name
 
 
+def test_a_closed_room_is_seen_from_inside(data):
+    scene = load_scene(data / "scenes/holodeck/holodeck.obj")
+    frame = PathTracer()(scene, scene.cameras[0], width=16, height=16, spp=16)
+    assert (frame.color.sum(dim=1) > 0).float().mean() > 0.5
+
+
 def test_a_required_extension_is_refused_by_name(data):
     with pytest.raises(FileError, match=r"Suzanne\.glb: it requires KHR_materials_iridescence"):
         load_scene(data / "gltf/IridescenceSuzanne/IridescenceSuzanne.glb")

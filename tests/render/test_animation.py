@@ -11,12 +11,13 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation, Slerp
 
 from stillray import ArgumentError, StillrayWarning
-from stillray.render import Camera, Mesh, Scene, SpotLight, SunLight
+from stillray.render import Camera, Mesh, Scene, SpotLight, SunLight, TextureMapping
 from stillray.render.scene.animation import bind
 from stillray.render.scene.binding import Binding, Influences, Skin, Targets, attach
 from stillray.render.scene.rig import Node, Rig
+from stillray.render.scene.textures import Encoded
 from stillray.render.scene.tracks import INTERPOLATIONS, Track
-from support import front_camera, lambert, lamp, render, translation, wall
+from support import front_camera, lambert, lamp, render, translation, uniforms, wall
 
 PARENTS = [3, -1, 0, 1, 2, -1, 4, 1]  # some children come before their parents
 TARGETS, VERTICES = 5, 9
@@ -324,3 +325,37 @@ def test_gradients_reach_the_placing_matrix_and_the_merged_scenes():
     color.data += 0.1
     with pytest.warns(StillrayWarning, match="holds its old value"):
         render(scene)
+
+
+def test_a_step_falls_on_the_frame_that_its_float32_time_stands_for():
+    times, places = np.float32(np.arange(8) / 30), np.arange(8)[:, None] * [1, 0, 0]
+    rig = Rig([Node()], [Track(0, "translation", times, places, interpolation="STEP")])
+    assert [rig.pose(i / 30).matrices[0, 0, 3] for i in range(8)] == list(range(8))
+
+
+def test_a_mesh_that_grows_from_nothing_under_a_mirror_keeps_its_front():
+    nodes = [Node(scale=(-1, 1, 1)), Node(parent=0)]
+    rig = Rig(nodes, [Track(1, "scale", [0, 1], [[0, 0, 0], [1, 1, 1]])])
+    scene = Scene.build([bind(wall(0, lamp()), Binding(rig, 1))])
+    assert render(scene.at(1), front_camera()).color.min() == 1
+
+
+def test_the_automatic_camera_sees_all_of_an_animation():
+    mesh = wall(0, lamp(), 1, motion=lambda seconds: translation(y=8 * seconds))
+    scene = Scene.build([mesh], duration=1)
+    assert all(render(scene.at(seconds), size=16).color.any() for seconds in (0, 1))
+
+
+def test_merging_keeps_stored_mips_and_each_scenes_own_uvs():
+    texels = (uniforms(8, 8)[None] * 255).byte()
+    textures = {"paint": Encoded(texels, False, (torch.zeros_like(texels[:, :4, :4]),))}
+    mappings = {"base_color": TextureMapping(uv_set=1)}
+    material = lambert(1.0, textures={"base_color": "paint"}, mappings=mappings)
+    scene = Scene.build([wall(0, material, 1)], textures=textures)
+    other = Scene.build([wall(-9, size=0.01, second_uvs=torch.ones(4, 2))])
+    assert scene.textures["paint"].is_floating_point()
+    for size in (2, 16):
+        alone, merged = (
+            render(s, front_camera(1), size=size) for s in (scene, other.merged(scene))
+        )
+        torch.testing.assert_close(merged.albedo, alone.albedo)

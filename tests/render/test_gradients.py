@@ -384,3 +384,15 @@ def test_wanting_a_gradient_changes_no_picture_under_no_grad():
         tensor.requires_grad_()
     with torch.no_grad():
         assert torch.equal(render(scene, bounces=2).color, expected)
+
+
+def test_black_surfaces_and_flat_uvs_give_no_huge_gradients():
+    mapped = Material(textures={"normal": "map"})
+    meshes = [ball(lambert(0.0), 0.5), wall(-1, mapped, uv_scale=0), wall(4, mapped)]
+    scene = Scene.build(
+        meshes, textures={"map": torch.full((3, 1, 1), 0.7)}, environment=white_sky()
+    )
+    leaves = scene.vertices.requires_grad_(), scene.uvs.requires_grad_()
+    frame = render(scene, front_camera(), size=11)
+    (frame.diffuse_distance + frame.specular_distance + frame.normal).mean().backward()
+    assert all(leaf.grad.abs().max() < 1e3 for leaf in leaves)

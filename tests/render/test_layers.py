@@ -8,6 +8,7 @@ import torch
 
 from stillray.experiments.bench.mitsuba_scene import start_mitsuba
 from stillray.render import Camera, Material, PointLight, Scene, SunLight
+from stillray.render.shading.bsdf.stack import bsdf_at
 from stillray.render.vector import Vec3
 from support import (
     assert_directions,
@@ -17,8 +18,10 @@ from support import (
     front_camera,
     lambert,
     lamp,
+    prepared,
     render,
     repeats,
+    shoot,
     towards,
     uniforms,
     wall,
@@ -105,6 +108,37 @@ def test_rough_glass_loses_no_light(degrees, roughness, ior):
     passed = sample.direction.z * towards(degrees)[2] < 0
     power = sample.specular.x * torch.where(passed, ior ** (2 if degrees < 90 else -2), 1.0)
     assert_mean(power.view(64, -1).mean(dim=1).double(), 1.0, GLASS_TABLE_ERROR, resolves=0.01)
+
+
+def leaning_glass(degrees, roughness):
+    """Its shading normal is 50 degrees off the true one."""
+    material = Material(**CLEAR | {"roughness": roughness}, textures={"normal": "map"})
+    scene = Scene.build([wall(0, material)], textures={"map": towards(50)[:, None, None] / 2 + 0.5})
+    world, view = prepared(scene), towards(degrees)
+    rays, surface = shoot(world, view, -view[None])
+    texels = world.read_textures(surface, surface.front)
+    return bsdf_at(world.materials, surface, texels, -rays.direction)
+
+
+@pytest.mark.parametrize("degrees", [-20, 60, 175, 200])
+@pytest.mark.parametrize("roughness", [0.0, 0.6])
+def test_glass_under_a_steep_normal_map_neither_makes_nor_loses_light(degrees, roughness):
+    surface = leaning_glass(degrees, roughness)
+    sample = surface.sample(*uniforms(3, 2 * COUNT))
+    passed = sample.direction.z * towards(degrees)[2] < 0
+    power = sample.specular.x * torch.where(passed, 1.5 ** (2 if degrees < 90 else -2), 1.0)
+    assert_mean(power.view(64, -1).mean(dim=1).double(), 1.0, GLASS_TABLE_ERROR, resolves=0.01)
+    if roughness:
+        drawn = sample.direction.stack()[sample.valid]
+        assert_directions(drawn, lambda d: surface.evaluate(Vec3.of(d)).density, 2 * COUNT)
+
+
+@pytest.mark.parametrize("tint", [0.0, 4.0])
+def test_glass_passes_what_its_specular_color_does_not_reflect(tint):
+    sample = bsdf(0, **CLEAR, specular_color=(tint,) * 3).sample(*uniforms(3, COUNT))
+    passed = sample.direction.z < 0
+    assert (~passed).float().mean() == pytest.approx(0.04 * tint, abs=4.5 * (0.16 / COUNT) ** 0.5)
+    assert sample.specular.x[passed].mean() == pytest.approx(1 / 1.5**2, rel=1e-4)
 
 
 def test_without_compensation_a_rough_metal_is_as_dark_as_one_reflection_makes_it():

@@ -120,6 +120,15 @@ def test_a_bump_map_tilts_the_normal_as_its_heights_would(side):
     torch.testing.assert_close(normal[0, :, 3, 3], expected)
 
 
+@pytest.mark.parametrize(("wrap", "slope"), [("repeat", 1), ("mirror", -1), ("clamp", 0)])
+def test_a_bumps_slope_follows_the_wrap(wrap, slope):
+    mapping = TextureMapping(matrix=[[1, 0, 1], [0, 1, 0]], wrap=wrap)
+    material = Material(bump_scale=0.6, textures={"bump": "ramp"}, mappings={"bump": mapping})
+    ramp = ((torch.arange(16) + 0.5) / 16).expand(1, 2, 16)
+    normal = filled(Scene.build([wall(0, material, 1)], textures={"ramp": ramp})).normal[0, :, 9, 9]
+    assert normal[0] / normal[2] == pytest.approx(-0.3 * slope)
+
+
 def test_vertex_colours_multiply_the_base_colour():
     colors = [[0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]]
     albedo = filled(Scene.build([wall(0, lambert(0.5), 1, colors=colors)])).albedo[0]

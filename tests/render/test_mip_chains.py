@@ -71,6 +71,17 @@ def test_relief_too_fine_to_see_becomes_roughness(slot):
     assert near.roughness.mean().item() == pytest.approx(0.2)
 
 
+@pytest.mark.parametrize("along_v", [1, 20])
+def test_grooves_roughen_by_their_own_slope_however_they_are_stretched(along_v):
+    heights = torch.tensor([0.0, 1, 0, -1]).expand(1, 4, 4)  # slopes of 4, 0, -4 and 0
+    mapping = TextureMapping(matrix=[[1000, 0, 0], [0, 1000 * along_v, 0]])
+    material = Material(
+        roughness=0.1, bump_scale=1e-5, textures={"bump": "map"}, mappings={"bump": mapping}
+    )
+    frame = render(Scene.build([wall(0, material, 0.5)], textures={"map": heights}), FAR)
+    assert (frame.roughness**4).mean().item() == pytest.approx(0.1**4 + 0.04**2 / 2, rel=1e-3)
+
+
 def test_the_widened_highlight_is_near_the_supersampled_one():
     scene = relief("normal")
     scene.lights = Scene.build([wall(0)], lights=[SunLight(direction=(0, 0, -1))]).lights

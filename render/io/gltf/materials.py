@@ -49,6 +49,8 @@ def read_material(file: Container, entry: Entry, images: Images, contents: Conte
         for more_fields, more_uses in (_details(entry, contents), _layers(entry, contents)):
             fields = more_fields | fields
             uses |= {slot: use for slot, use in more_uses.items() if slot not in uses}
+        if fields["clearcoat"] > 0 and any(fields["emission"]):
+            contents.note("a clearcoat does not dim the emission under it")
     *fields["base_color"], alpha = fields["base_color"]
     mode = entry.choice("alphaMode", ("OPAQUE", "MASK", "BLEND"), "OPAQUE")
     if mode != "OPAQUE":

@@ -67,7 +67,8 @@ def add_maps(material: Material, definition: Definition, contents: Contents) -> 
 def fit_textures(material: Material, meshes: Sequence[Mesh], contents: Contents) -> None:
     """Scale a bump map by the size at which the meshes show it, since OBJ has no units."""
     if material.textures and not any(mesh.uvs.any() for mesh in meshes):
-        contents.note(f"material {material.name!r} has textures, but its faces have no vt")
+        contents.note(f"material {material.name!r} has no vt, so its textures are left out")
+        material.textures, material.mappings = {}, {}
     if "bump" not in material.textures:
         return
     (scale_u, _, _), (_, scale_v, _) = material.mappings.get("bump", PLAIN).matrix

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from stillray.render.shading.bsdf.albedos import contrast
 from stillray.render.shading.bsdf.fresnel import conductor
-from stillray.render.shading.bsdf.glass import Boundary, RoughGlass, refract
+from stillray.render.shading.bsdf.glass import Boundary, RoughGlass, on_side, refract
 from stillray.render.shading.bsdf.layer import Finish, Hit, Layer
 from stillray.render.shading.bsdf.lobes import Reflectance, Spike
 from stillray.render.shading.bsdf.microfacet import SMOOTH_ROUGHNESS, Facets
@@ -60,13 +60,13 @@ def _metal(
 
 def glass_layer(hit: Hit, normal: Vec3, roughness: Tensor, share: Tensor) -> Layer:
     """Glass, which tints on the way in. Its albedo is that of smooth glass."""
-    given, view = hit.given, hit.view
+    given, view, true_normal = hit.given, hit.view, hit.surface.geometric_normal
     entering, cosine = hit.surface.front | given.thin, dot(normal, view)
     boundary = Boundary(
         ratio=given.ior.where(entering, 1 / given.ior),
         thin=given.thin,
         strength=given.specular,
-        head_on=None if given.specular_color is None else given.specular_color.clamp(0, 1),
+        head_on=given.specular_color,
         tint=select(entering, given.base_color, 1.0),
     )
     reflectance, reflected, passed, bent = boundary.split(cosine)
@@ -76,15 +76,22 @@ def glass_layer(hit: Hit, normal: Vec3, roughness: Tensor, share: Tensor) -> Lay
         # A solid of air's index bends nothing, however rough it is.
         rough = (roughness >= SMOOTH_ROUGHNESS) & (given.thin | ((given.ior - 1).abs() > 0.01))
         tables = hit.materials.albedos
-        bare, more = tables["glass"].at(cosine, roughness, contrast(boundary.ratio))
+        all_passing, by_reflecting = tables["glass"].at(cosine, roughness, contrast(boundary.ratio))
         sheet, _ = tables["glossy"].at(cosine, roughness)
-        gain = share * (1 + hit.lost(sheet.where(given.thin, bare + more * given.specular)))
+        strength = given.specular
+        if given.specular_color is not None:
+            strength = strength * given.specular_color.largest().clamp(max=1)
+        whole = sheet.where(given.thin, all_passing + by_reflecting * strength)
+        gain = share * (1 + hit.lost(whole))
         weight = (share + floor).detach().where(rough, 0.0)
         facets = Facets.of(normal, roughness)
-        layer.glass = RoughGlass(weight, facets, view, boundary, gain.where(rough, 0.0), floor)
+        layer.glass = RoughGlass(
+            weight, facets, true_normal, view, boundary, gain.where(rough, 0.0), floor
+        )
         layer.roughness = roughness.where(rough, 0.0)
         share, floor = share.where(~rough, 0.0), floor.where(~rough, 0.0)
     onward = select(given.thin, -view, refract(view, normal, boundary.ratio, bent))
+    onward = on_side(onward, true_normal, above=False)
     weights = (share * reflectance + floor).detach(), (share * (1 - reflectance) + floor).detach()
     layer.spikes = {
         "mirror": Spike(weights[0], mirror(-view, normal), reflected * share),

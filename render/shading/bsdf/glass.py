@@ -31,11 +31,12 @@ class Boundary:
         share, bent = dielectric(cosine, self.ratio)
         # A sheet has two faces, between which light goes back and forth.
         share = (2 * share / (1 + share)).where(self.thin, share)
-        share = (share * self.strength).where(bent > 0, 1.0)
         reflected = Vec3(share, share, share)
         if self.head_on is not None:
             color = self.head_on + (-self.head_on + 1.0) * schlick(cosine)
-            reflected = select(bent > 0, color * share, 1.0)
+            reflected = (color * share).clamp(0, 1)
+        reflected = select(bent > 0, reflected * self.strength, 1.0)
+        share = reflected.x if self.head_on is None else reflected.largest()
         # Radiance is denser inside by the square of the index.
         density = (self.ratio * self.ratio).where(~self.thin, 1.0)
         return share, reflected, self.tint * ((1 - share) / density), bent
@@ -44,6 +45,12 @@ class Boundary:
 def refract(view: Vec3, normal: Vec3, ratio: Tensor, bent: Tensor) -> Vec3:
     """The way on through a facet, by Snell's law, which gave the far cosine `bent`."""
     return normalize(normal * (dot(normal, view) / ratio - bent) - view / ratio)
+
+
+def on_side(direction: Vec3, geometric_normal: Vec3, above: Tensor | bool) -> Vec3:
+    """Mirrored in the true surface, if a leaning shading normal sent it to the wrong side."""
+    is_right = (dot(direction, geometric_normal) > 0) == above
+    return select(is_right, direction, mirror(direction, geometric_normal))
 
 
 @dataclass(eq=False)
@@ -60,13 +67,21 @@ class RoughGlass:
 
     weight: Tensor
     facets: Facets
+    geometric_normal: Vec3
     view: Vec3
     boundary: Boundary
     gain: Tensor
     floor: Tensor
 
-    def evaluate(self, light: Vec3, reflects: Tensor) -> tuple[Vec3, Tensor]:
-        """The BSDF times the cosine, and `sample`'s density, on the side that `reflects` says."""
+    def evaluate(self, light: Vec3) -> tuple[Vec3, Tensor]:
+        """The BSDF times the cosine, and `sample`'s density."""
+        reflects = dot(self.geometric_normal, light) > 0
+        value, density = self._unfolded(light, reflects)
+        folded, more = self._unfolded(mirror(light, self.geometric_normal), reflects)
+        return value + folded, density + more
+
+    def _unfolded(self, light: Vec3, reflects: Tensor) -> tuple[Vec3, Tensor]:
+        """The same of reflection or else refraction alone, before `on_side` moves any of it."""
         normal, ratio = self.facets.normal, self.boundary.ratio
         refracts = ~reflects & ~self.boundary.thin
         image = select(reflects | refracts, light, mirror(light, normal))
@@ -84,8 +99,8 @@ class RoughGlass:
         density = density * spread * chance.where(reflects, 1 - chance)
         return select(reflects, reflected, passed) * value, density
 
-    def sample(self, pick: Tensor, u: Tensor, v: Tensor) -> tuple[Vec3, Tensor]:
-        """A direction, and whether it is meant to pass the surface."""
+    def sample(self, pick: Tensor, u: Tensor, v: Tensor) -> Vec3:
+        """A direction."""
         half = self.facets.sample(self.view, u, v)
         share, _, _, bent = self.boundary.split(dot(self.view, half))
         reflected, passes = mirror(-self.view, half), pick >= self._chance(share)
@@ -94,7 +109,7 @@ class RoughGlass:
             mirror(reflected, self.facets.normal),
             refract(self.view, half, self.boundary.ratio, bent),
         )
-        return select(passes, onward, reflected), passes
+        return on_side(select(passes, onward, reflected), self.geometric_normal, ~passes)
 
     def _chance(self, share: Tensor) -> Tensor:
         return share + (1 - share) * self.floor

@@ -70,15 +70,14 @@ class Bsdf:
 
     def evaluate(self, light: Vec3) -> Response:
         """The response of the lobes; a given direction never lies on a spike."""
-        reflects = dot(self.geometric_normal, light) > 0
+        above = (dot(self.geometric_normal, light) > 0).float()
         values, densities = zip(*[lobe.evaluate(light) for lobe in self.lobes])
-        specular, density = Vec3.full(reflects, 0.0), self.lobes[0].weight * densities[0]
+        specular, density = Vec3.full(above, 0.0), self.lobes[0].weight * densities[0]
         for lobe, value, own in zip(self.lobes[1:], values[1:], densities[1:]):
             specular, density = specular + value, density + lobe.weight * own
-        above = reflects.float()
         specular, density = specular * above, density * above
         if self.glass is not None:
-            value, own = self.glass.evaluate(light, reflects)
+            value, own = self.glass.evaluate(light)
             specular, density = specular + value, density + self.glass.weight * own
         return Response(values[0] * above, specular, (density / self._total()).detach())
 
@@ -135,11 +134,10 @@ class Bsdf:
         if (glass := self.glass) is None:
             return direction, blur, True, passed  # below the surface there is no density
         chosen = (pick >= passed) & (glass.weight > 0)
-        own, passes = glass.sample((pick - passed) / glass.weight.clamp(min=TINY), u, v)
-        direction = select(chosen, own, direction)
+        on_its_side = chosen | (dot(self.geometric_normal, direction) > 0)
+        own = glass.sample((pick - passed) / glass.weight.clamp(min=TINY), u, v)
         blur = (glass.facets.alpha * DIFFUSE_BLUR).where(chosen, blur)
-        on_its_side = (dot(self.geometric_normal, direction) > 0) != (chosen & passes)
-        return direction, blur, on_its_side, passed + glass.weight
+        return select(chosen, own, direction), blur, on_its_side, passed + glass.weight
 
     def _onward_masks(self) -> dict[str, Tensor]:
         """Where each spike is the onward one: refraction, wherever any light is refracted."""

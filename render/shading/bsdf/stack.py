@@ -27,7 +27,7 @@ def bsdf_at(materials: MaterialTable, surface: Surface, texels: Texels, view: Ve
     given = materials.parameters(surface, texels)
     hit = Hit(materials, surface, given, view)
     normal, roughness = shading_normal(
-        surface, view, given.roughness, given.normal_map, given.bump_map
+        surface, view, given.roughness, given.normal_map, given.bump_map, given.bump_spread
     )
     covers, reaching = _covers(hit, normal)
     rest = (1 - given.metallic) * reaching
@@ -59,7 +59,9 @@ def _stack(surface: Surface, diffuse: Lambert, layers: list[Layer], clear: Tenso
     glass = ratio = None
     for layer in layers:
         albedo, roughness = albedo + layer.albedo, layer.roughness.where(layer.present, roughness)
-        lobes, glass, ratio = lobes + layer.lobes, layer.glass, layer.ratio
+        lobes += layer.lobes
+        if layer.ratio is not None:
+            glass, ratio = layer.glass, layer.ratio
         for name, spike in layer.spikes.items():
             spikes[name] = spikes[name].plus(spike) if name in spikes else spike
     return Bsdf(
