@@ -20,7 +20,8 @@ def indoor_camera(scene: Scene) -> Camera | None:
     middle, back = (low + high) / 2, low.new_tensor([0, 0, 1]) * (high - low).norm()
     if not back.any():
         return None
-    behind = _glance(scene, Camera.look_at(middle, middle + back, fov_y=10)).first_depth.min()
+    depths = _glance(scene, Camera.look_at(middle, middle + back, fov_y=10)).buffers()
+    behind = depths["first_depth"].min()
     eye = middle + back.sign() * behind * _STEP_BACK
     camera = Camera.look_at(eye, eye - back, fov_y=_FOV_Y)
     return camera if behind > 0 and _glance(scene, camera).color.any() else None
