@@ -80,6 +80,13 @@ def test_layers(gltf):
         close(getattr(materials, key), [value], err_msg=key)
 
 
+def test_a_glow_under_a_clearcoat_is_warned_of(gltf):
+    extend(gltf, clearcoat={"clearcoatFactor": 1})
+    gltf.material["emissiveFactor"] = [1, 0, 0]
+    with pytest.warns(StillrayWarning, match="does not dim the emission"):
+        gltf.load()
+
+
 def test_white_light_has_the_attenuation_colour_after_its_distance(gltf):
     volume = {"thicknessFactor": 1, "attenuationDistance": 0.2, "attenuationColor": [1, 0.3, 0]}
     extend(gltf, volume=volume)
