@@ -14,14 +14,19 @@ from stillray.errors import BackendError
 
 
 class Kernel:
-    """A .cu file under `render/`, compiled with these macros for one GPU.
+    """A .cu file, compiled with these macros for one GPU. The kernel has the file's name.
 
-    The kernel has the file's name, and its includes are relative to `render/` too.
+    Its path, like those that it includes, starts at a subpackage: `render/rays/refit.cu`.
     """
 
     def __init__(self, path: str, device: torch.device, **macros: int) -> None:
         self._device = device
         self._kernel = _compile(path, device.index, tuple(macros.items()))
+
+    @staticmethod
+    def runs_on(device: torch.device) -> bool:
+        """Whether the device is an NVIDIA GPU; torch calls AMD's `cuda` too."""
+        return device.type == "cuda" and torch.version.cuda is not None
 
     def __call__(self, blocks: int, threads: int, *arguments: Tensor | int) -> None:
         """Launch it. Tensors arrive as pointers and ints as int32. Outputs must be contiguous."""
@@ -34,14 +39,16 @@ class Kernel:
             launch(stream, LaunchConfig(grid=blocks, block=threads), self._kernel, *values)
 
 
-def _source(path: str) -> str:
-    text = (files("stillray.render") / path).read_text(encoding="utf-8")
-    return re.sub(r'#include "(.+)"', lambda include: _source(include[1]), text)
+def source(path: str, **macros: int) -> str:
+    """A file's text after these macros, with its includes filled in."""
+    package, _, inside = path.partition("/")
+    text = (files(f"stillray.{package}") / inside).read_text(encoding="utf-8")
+    defined = "".join(f"#define {macro} {value}\n" for macro, value in macros.items())
+    return defined + re.sub(r'#include "(.+)"', lambda include: source(include[1]), text)
 
 
 @functools.cache
 def _compile(path: str, gpu: int, macros: tuple[tuple[str, int], ...]) -> Any:
-    source = "".join(f"#define {macro} {value}\n" for macro, value in macros) + _source(path)
     major, minor = torch.cuda.get_device_capability(gpu)
     try:
         from cuda.core import Device, Program, ProgramOptions
@@ -49,7 +56,7 @@ def _compile(path: str, gpu: int, macros: tuple[tuple[str, int], ...]) -> Any:
         with torch.cuda.device(gpu):
             Device(gpu).set_current()
             options = ProgramOptions(std="c++17", arch=f"sm_{major}{minor}")
-            program = Program(source, code_type="c++", options=options)
+            program = Program(source(path, **dict(macros)), code_type="c++", options=options)
             return program.compile("cubin").get_kernel(PurePath(path).stem)
     except Exception as error:  # cuda.core has no public base class for its errors
         raise BackendError(f"the CUDA kernel {path} did not start: {error}") from error

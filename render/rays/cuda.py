@@ -22,7 +22,7 @@ class CudaAccelerator:
         self._tables += cutouts.tables() if cutouts else [first.nodes] * 5
         stack_size = max(first.stack_size, last.stack_size)
         self._kernel = Kernel(
-            "rays/traverse.cu",
+            "render/rays/traverse.cu",
             device,
             STACK_SIZE=-(-stack_size // 64) * 64,  # rounded up, so that scenes share a kernel
             BLOCK=_BLOCK,

@@ -1,6 +1,6 @@
 // The twin of Cutouts.is_hole in cutouts.py.
 
-#include "shading/atlas.cuh"
+#include "render/shading/atlas.cuh"
 
 struct Cutouts {
     const int* row_of_triangle;  // -1 for an opaque one

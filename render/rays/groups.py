@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from stillray.errors import BackendError
+from stillray.render.kernels import Kernel
 from stillray.render.rays.bvh import Bvh
 from stillray.render.rays.cuda import CudaAccelerator
 from stillray.render.rays.cutouts import Cutouts, ThroughHoles
@@ -112,8 +113,7 @@ def _divide(scene: Scene, masked: Tensor | None, backend: str) -> list[Group]:
 
 def resolve_backend(backend: str, device: torch.device) -> str:
     """The back end that traces a scene on this device."""
-    nvidia = device.type == "cuda" and torch.version.cuda is not None
-    native = "embree" if device.type == "cpu" else "cuda" if nvidia else "tensor"
+    native = "embree" if device.type == "cpu" else "cuda" if Kernel.runs_on(device) else "tensor"
     if backend not in ("auto", "tensor", native):
         raise BackendError(f'backend "{backend}" cannot trace a scene that is on {device}')
     return native if backend == "auto" else backend

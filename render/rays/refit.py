@@ -53,6 +53,6 @@ def fit_tree_cuda(topology: Topology, vertices: Tensor) -> tuple[Bvh, Tensor]:
     boxes = vertices.new_empty(count, WIDTH, 6)
     tallies = vertices.new_zeros(2 + count)  # the areas, and then a counter a node
     inputs = vertices, faces, children, topology.parent_slots
-    kernel = Kernel("rays/refit.cu", vertices.device)
+    kernel = Kernel("render/rays/refit.cu", vertices.device)
     kernel(-(-count // _BLOCK), _BLOCK, *inputs, nodes, triangles, boxes, tallies, count)
     return Bvh(nodes, triangles, topology.stack_size), tallies[:2]

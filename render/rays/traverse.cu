@@ -1,7 +1,7 @@
 // Traversal of the tree that bvh.py describes. reference.py is its twin in tensor code.
 // The compiler is given STACK_SIZE, BLOCK, CUTOUTS and TREES, which is 1 or 2.
 
-#include "rays/cutouts.cuh"
+#include "render/rays/cutouts.cuh"
 
 constexpr int DONE = 0x7fffffff;
 constexpr unsigned WARP = 0xffffffffu;

@@ -1,5 +1,5 @@
 // The twin of read_filtered in mipmaps.py. The compiler is given LEVELS, and BYTES for 8-bit texels.
-#include "shading/atlas.cuh"
+#include "render/shading/atlas.cuh"
 
 __device__ float channel(const void* texels, const float* byte_values, int texel, int index) {
     if (BYTES) return byte_values[static_cast<const int*>(texels)[texel] >> 8 * index & 255];

@@ -82,7 +82,9 @@ def read_filtered_cuda(
 ) -> Vec3:
     """`read_filtered` as one kernel, without gradients."""
     in_bytes = atlas.byte_values is not None
-    kernel = Kernel("shading/filter_texture.cu", texture.device, LEVELS=LEVELS, BYTES=int(in_bytes))
+    kernel = Kernel(
+        "render/shading/filter_texture.cu", texture.device, LEVELS=LEVELS, BYTES=int(in_bytes)
+    )
     tables = (
         atlas.texels,
         atlas.images,
