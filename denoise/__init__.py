@@ -1,7 +1,7 @@
 """Denoisers: modules that map `(frame, history | None)` to `(image, history)`."""
 
-from stillray.denoise.history import RelaxHistory
-from stillray.denoise.relax import Relax
+from stillray.denoise.relax.module import Relax
+from stillray.denoise.relax.temporal import RelaxHistory
 from stillray.denoise.reprojection import Surfaces, reproject
 
 __all__ = ["Relax", "RelaxHistory", "Surfaces", "reproject"]

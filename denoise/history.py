@@ -1,55 +1,45 @@
-"""What the ReLAX-like filter carries from one frame to the next."""
-
-from __future__ import annotations
+"""What every denoiser's history can do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
 
-from stillray.denoise.reprojection import Surfaces
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_tensor, check_shape
-from stillray.render.records import map_tensors
+from stillray.render.records import map_tensors, tensors_of
 
 
-@dataclass(eq=False, kw_only=True)
-class Accumulation:
-    """Running means of lighting, each `[B, 2, C, H, W]`: the diffuse lobe, then the specular.
+class History:
+    """The base of a dataclass of batch-first tensors, in which a view of all zeros knows nothing.
 
-    Attributes:
-        slow, fast: RGB, over many frames and over the last few.
-        variance: the second moment of the samples' luminance about the slow mean.
-        length: the frames that the slow mean stands for; 0 where it knows nothing.
+    No method changes it in place.
     """
 
-    slow: Tensor
-    fast: Tensor
-    variance: Tensor
-    length: Tensor
-
-
-@dataclass(eq=False, kw_only=True)
-class RelaxHistory:
-    """The lighting so far, and the surfaces that it lies on. No method changes it in place."""
-
-    lighting: Accumulation
-    surfaces: Surfaces
-
-    def detach(self) -> RelaxHistory:
+    def detach(self) -> Self:
         """The same history without its graph."""
         return map_tensors(Tensor.detach, self)
 
-    def to(self, device: str | torch.device) -> RelaxHistory:
+    def to(self, device: str | torch.device) -> Self:
         """The same history on a device."""
         return map_tensors(lambda tensor: tensor.to(device), self)
 
-    def reset(self, views: int | Sequence[int] | Tensor) -> RelaxHistory:
+    def reset(self, views: int | Sequence[int] | Tensor) -> Self:
         """A history in which some views start afresh, as at a cut: indices, or a `[B]` mask."""
-        slow = self.lighting.slow
-        cut = _view_mask(views, len(slow)).to(slow.device).view(-1, 1, 1, 1, 1)
-        return replace(self, lighting=map_tensors(lambda t: t.masked_fill(cut, 0), self.lighting))
+        first = tensors_of(self)[0]
+        cut = _view_mask(views, len(first)).to(first.device)
+        return map_tensors(lambda t: t.masked_fill(cut.view(-1, *[1] * (t.ndim - 1)), 0), self)
+
+
+Kind = TypeVar("Kind", bound=History)
+
+
+def as_history(history: Any, kind: type[Kind]) -> Kind | None:
+    """Require a history of this kind, or None."""
+    if history is None or isinstance(history, kind):
+        return history
+    raise ArgumentError(f"history must be a {kind.__name__} or None, not {type(history).__name__}")
 
 
 def _view_mask(views: int | Sequence[int] | Tensor, count: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -27,6 +27,9 @@ NORMAL_TOLERANCE = 0.75
 
 LEAST_COVERAGE = 1e-3
 """Less than this is rounding in the motion, not a sight of the surface."""
+
+Tap = tuple[Tensor, Tensor, Tensor]
+"""A texel for each pixel: its index, its weight and whether it counts, each `[B, 1, H, W]`."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -53,7 +56,7 @@ class Surfaces:
             position=read(frame, "position"),
             normal=read(frame, "normal"),
             object_id=frame.object_id.clone(),
-            jitter=_jitter(frame),
+            jitter=jitter_of(frame),
         )
 
     def check_fits(self, name: str, frame: Frame) -> None:
@@ -82,52 +85,99 @@ def reproject(image: Tensor, previous: Frame | Surfaces, frame: Frame) -> tuple[
     if image.device != frame.color.device:
         raise ArgumentError(f"image is on {image.device}, but the frame is on {frame.color.device}")
 
-    point, normal, depth = (read(frame, name) for name in ("previous_position", "normal", "depth"))
-    total, coverage = torch.zeros_like(image, dtype=torch.float32), torch.zeros_like(depth)
-    for texel, weight in _bilinear_taps(_previous_places(frame, previous.jitter)):
-        counts = (
-            (weight > 0)
-            & (_fetch(previous.object_id, texel) == frame.object_id)
-            & _in_plane(_fetch(previous.position, texel) - point, normal, depth)
-            & _face_alike(_fetch(previous.normal, texel), normal)
+    lookup = Lookup(previous, frame, read(frame, "motion"))
+    return lookup.bilinear(image), lookup.coverage
+
+
+class Lookup:
+    """The last frame's texels around each pixel's place along a motion `[B, 2, H, W]`.
+
+    Attributes:
+        coverage: `[B, 1, H, W]`, the bilinear weight of those that show the pixel's surface.
+    """
+
+    def __init__(self, previous: Surfaces, frame: Frame, motion: Tensor) -> None:
+        self._previous, self._object_id = previous, frame.object_id
+        self._point, self._normal = read(frame, "previous_position"), read(frame, "normal")
+        self._depth = read(frame, "depth").abs()
+        self._places = _previous_places(motion, jitter_of(frame) - previous.jitter)
+        self._inner = list(self._taps(_linear))
+        coverage = torch.stack([weight * counts for _, weight, counts in self._inner]).sum(dim=0)
+        self.coverage = coverage * (coverage > LEAST_COVERAGE)
+
+    def bilinear(self, image: Tensor) -> Tensor:
+        """The mean `[B, C, H, W]` of an image over the texels that count; 0 where none does."""
+        found = self.coverage > 0
+        return _weighted_sum(image, self._inner) * (found / self.coverage.clamp(min=LEAST_COVERAGE))
+
+    def sharpened(self, image: Tensor, bilinear: Tensor) -> Tensor:
+        """Light `[B, C, H, W]` by Catmull-Rom where all 16 texels count, else its `bilinear` mean.
+
+        It departs from that by no more than the darkest of the nearest four, so that it is never
+        negative, and a firefly neither rings nor gains the energy of its clipped lobes.
+        """
+        taps = list(self._taps(_catmull_rom))
+        whole = torch.stack([counts for *_, counts in taps]).all(dim=0)
+        room = torch.stack([_fetch(image, texel) for texel, *_ in self._inner]).amin(dim=0)
+        return bilinear + (_weighted_sum(image, taps) - bilinear).clamp(-room, room) * whole
+
+    def _taps(self, kernel: Callable[[Tensor], dict[int, Tensor]]) -> Iterator[Tap]:
+        height, width = self._places.shape[2:]
+        columns = _axis_taps(self._places[:, :1], width, kernel)
+        for row, row_weight, row_inside in _axis_taps(self._places[:, 1:], height, kernel):
+            for column, weight, inside in columns:
+                texel = row * width + column
+                yield texel, row_weight * weight, row_inside & inside & self._matches(texel)
+
+    @torch.no_grad()
+    def _matches(self, texel: Tensor) -> Tensor:
+        previous = self._previous
+        return (
+            (_fetch(previous.object_id, texel) == self._object_id)
+            & _in_plane(_fetch(previous.position, texel) - self._point, self._normal, self._depth)
+            & _face_alike(_fetch(previous.normal, texel), self._normal)
         )
+
+
+def _weighted_sum(image: Tensor, taps: list[Tap]) -> Tensor:
+    total = torch.zeros_like(image, dtype=torch.float32)
+    for texel, weight, counts in taps:
         # Selected, not multiplied by 0, so that a NaN in a dropped texel stays there.
-        total = total.addcmul(_fetch(image, texel).where(counts, 0.0), weight)
-        coverage = coverage + weight * counts
-    found = coverage > LEAST_COVERAGE
-    return total * (found / coverage.clamp(min=LEAST_COVERAGE)), coverage * found
+        total = total.addcmul(_fetch(image, texel).where(counts & (weight != 0), 0.0), weight)
+    return total
 
 
-def _jitter(frame: Frame) -> Tensor:
+def jitter_of(frame: Frame) -> Tensor:
     """`[B, 2]`. Samples that drew their own places lie at the pixel's centre on average."""
     if frame.jitter is None:
         return frame.color.new_zeros(len(frame.color), 2, dtype=torch.float32)
     return read(frame, "jitter")
 
 
-def _previous_places(frame: Frame, previous_jitter: Tensor) -> Tensor:
+def _previous_places(motion: Tensor, jitter_change: Tensor) -> Tensor:
     """`[B, 2, H, W]`, where each sample was, in a grid with the last frame's at whole numbers."""
-    x, y = (read(frame, "motion") + (_jitter(frame) - previous_jitter)[:, :, None, None]).unbind(1)
+    x, y = (motion + jitter_change[:, :, None, None]).unbind(1)
     rows, columns = (torch.arange(size, device=x.device) for size in x.shape[1:])
     return torch.stack([x + columns, y + rows[:, None]], dim=1)
 
 
-def _bilinear_taps(places: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """The flat index and the weight `[B, 1, H, W]` of four texels; 0 weight outside the picture."""
-    height, width = places.shape[2:]
-    columns = _linear_taps(places[:, :1], width)
-    for row, row_weight in _linear_taps(places[:, 1:], height):
-        for column, column_weight in columns:
-            yield row * width + column, row_weight * column_weight
+def _linear(t: Tensor) -> dict[int, Tensor]:
+    return {0: 1 - t, 1: t}
 
 
-def _linear_taps(place: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
+def _catmull_rom(t: Tensor) -> dict[int, Tensor]:
+    s = 1 - t
+    bend = s * t / 2
+    return {-1: -bend * s, 0: s + bend * (2 - 3 * t), 1: t + bend * (2 - 3 * s), 2: -bend * t}
+
+
+def _axis_taps(
+    place: Tensor, size: int, kernel: Callable[[Tensor], dict[int, Tensor]]
+) -> list[Tap]:
+    """Along one axis: each texel's index, its weight, and whether it is inside the picture."""
     below = place.detach().floor()
-    taps = (below, 1 - (place - below)), (below + 1, place - below)
-    return [
-        (index.clamp(0, size - 1).long(), weight * ((index >= 0) & (index < size)))
-        for index, weight in taps
-    ]
+    taps = [(below + offset, weight) for offset, weight in kernel(place - below).items()]
+    return [(i.clamp(0, size - 1).long(), weight, (i >= 0) & (i < size)) for i, weight in taps]
 
 
 def _fetch(image: Tensor, texel: Tensor) -> Tensor:

@@ -12,6 +12,8 @@ from torch import Tensor
 
 from stillray.errors import BackendError
 
+Macro = int | float | tuple["Macro", ...]
+
 
 class Kernel:
     """A .cu file, compiled with these macros for one GPU. The kernel has the file's name.
@@ -19,7 +21,7 @@ class Kernel:
     Its path, like those that it includes, starts at a subpackage: `render/rays/refit.cu`.
     """
 
-    def __init__(self, path: str, device: torch.device, **macros: int) -> None:
+    def __init__(self, path: str, device: torch.device, **macros: Macro) -> None:
         self._device = device
         self._kernel = _compile(path, device.index, tuple(macros.items()))
 
@@ -39,16 +41,22 @@ class Kernel:
             launch(stream, LaunchConfig(grid=blocks, block=threads), self._kernel, *values)
 
 
-def source(path: str, **macros: int) -> str:
+def source(path: str, **macros: Macro) -> str:
     """A file's text after these macros, with its includes filled in."""
     package, _, inside = path.partition("/")
     text = (files(f"stillray.{package}") / inside).read_text(encoding="utf-8")
-    defined = "".join(f"#define {macro} {value}\n" for macro, value in macros.items())
+    defined = "".join(f"#define {macro} {_literal(value)}\n" for macro, value in macros.items())
     return defined + re.sub(r'#include "(.+)"', lambda include: source(include[1]), text)
 
 
+def _literal(value: Macro) -> str:
+    if isinstance(value, tuple):
+        return f"{{{', '.join(map(_literal, value))}}}"
+    return f"{value}f" if isinstance(value, float) else str(value)
+
+
 @functools.cache
-def _compile(path: str, gpu: int, macros: tuple[tuple[str, int], ...]) -> Any:
+def _compile(path: str, gpu: int, macros: tuple[tuple[str, Macro], ...]) -> Any:
     major, minor = torch.cuda.get_device_capability(gpu)
     try:
         from cuda.core import Device, Program, ProgramOptions

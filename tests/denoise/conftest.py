@@ -36,6 +36,11 @@ def wall():
             "previous_position": position.clone(),
             "motion": full(0.0, 0.0),
             "object_id": full(0).int(),
+            "material_id": full(0).int(),
+            "inscatter": full(0.0, 0.0, 0.0),
+            "first_depth": full(2.0),
+            "diffuse_distance": full(1.0),
+            "specular_distance": full(1.0),
         }
         return Frame(**buffers | changes)
 
@@ -86,10 +91,11 @@ def trace_room():
     scene = Scene.build(meshes, environment=torch.full((3, 4, 8), 3.0))
     tracer = PathTracer(bounces=2, compile=False)
 
-    def camera(index):
-        return Camera.look_at((0.03 * index, 1, 2.5), (0, 0.8, -1), fov_y=50.0)
+    def trace(index, ortho_height=0.0, **options):
+        def camera(index):
+            pose = Camera.look_at((0.03 * index, 1, 2.5), (0, 0.8, -1)).to_world
+            return Camera.from_matrix(pose, 50.0, ortho_height=ortho_height)
 
-    def trace(index, **options):
         before = max(index - 1, 0)
         return tracer(
             scene.at(index),

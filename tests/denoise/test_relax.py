@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from stillray.denoise import Relax
-from stillray.denoise.relax import BUFFERS
 from stillray.render.display.srgb import linear_to_srgb
 from stillray.render.display.tone import tone_curve
+from stillray.render.frame import CHANNELS
 from stillray.render.records import tensors_of
 
 LIGHT = ("emission", "diffuse", "specular")
@@ -21,6 +21,14 @@ def psnr(image, reference):
 
 def scaled(frame, names, factor):
     return replace(frame, **{name: getattr(frame, name) * factor for name in names})
+
+
+def with_eyes_scaled(frame, factor):
+    for name in ("camera", "previous_camera"):
+        to_world = getattr(frame, name).to_world.clone()
+        to_world[:, :3, 3] *= factor
+        frame = replace(frame, **{name: replace(getattr(frame, name), to_world=to_world)})
+    return frame
 
 
 def test_sixteen_frames_gain_ten_decibels_and_keep_their_energy(clip, trace_room, run):
@@ -66,22 +74,24 @@ def test_the_unit_of_light_does_not_matter(clip, run, factor):
 
 @pytest.mark.parametrize("factor", [1e-3, 1e3])
 def test_the_unit_of_length_does_not_matter(clip, run, factor):
-    lengths = ("depth", "position", "previous_position")
-    image, _ = run(Relax(), [scaled(frame, lengths, factor) for frame in clip[:6]])
+    lengths = ("depth", "position", "previous_position", "diffuse_distance", "specular_distance")
+    image, _ = run(
+        Relax(), [with_eyes_scaled(scaled(f, lengths, factor), factor) for f in clip[:6]]
+    )
     torch.testing.assert_close(image, run(Relax(), clip[:6])[0], rtol=1e-3, atol=1e-5)
 
 
 @pytest.mark.parametrize("damage", [torch.nan, torch.inf, -torch.inf, 1e30, 1e9])
-@pytest.mark.parametrize("buffer", [name for name in BUFFERS if name != "object_id"])
+@pytest.mark.parametrize("buffer", [name for name in CHANNELS if not name.endswith("_id")])
 def test_one_damaged_value_stays_local_and_is_forgotten(wall, noise, run, buffer, damage):
-    denoiser, frames = Relax(passes=2), [wall(noise(16, 24)) for _ in range(4)]
+    denoiser, frames = Relax(passes=2), [wall(noise(16, 56)) for _ in range(4)]
     damaged = replace(frames[1], **{buffer: getattr(frames[1], buffer).clone()})
     getattr(damaged, buffer)[0, -1, 8, 4] = damage
     first = denoiser(frames[0])[1]
     (clean, clean_history), (image, history) = denoiser(frames[1], first), denoiser(damaged, first)
 
     assert all(tensor.isfinite().all() for tensor in tensors_of((image, history)))
-    assert torch.equal(image[..., 12:], clean[..., 12:])
+    assert torch.equal(image[..., 44:], clean[..., 44:])  # the stages reach 39 pixels in all
     later, wanted = (run(denoiser, frames[2:], one)[0] for one in (history, clean_history))
     assert (later - wanted).abs().max() < 0.25
 

@@ -9,7 +9,7 @@ from torch.utils.data import default_collate
 
 from stillray import ArgumentError
 from stillray.denoise import Relax
-from stillray.denoise.relax import BUFFERS
+from stillray.render.frame import CHANNELS
 from stillray.render.records import map_tensors, tensors_of
 
 
@@ -67,7 +67,7 @@ def test_every_constant_gets_a_gradient(clip, run):
 @pytest.mark.parametrize("light", [0.0, 1e-20, 1.0, 1e6, torch.nan])
 def test_gradients_to_every_buffer_are_finite(clip, run, light):
     """The clip has sky, and the constant lighting has no variance."""
-    names = [name for name in BUFFERS if name != "object_id"]
+    names = [name for name in CHANNELS if not name.endswith("_id")]
     frames = [replace(frame, diffuse=torch.full_like(frame.color, light)) for frame in clip[:3]]
     frames = [replace(frame, specular=frame.specular * light) for frame in frames]
     frames = [
@@ -127,12 +127,6 @@ def test_cuda_equals_the_cpu_and_never_waits_for_it(clip, run):
     # Rounding may put a rare texel on the other side of a reprojection test.
     close = image.cpu().isclose(run(Relax(), clip)[0], rtol=1e-3, atol=1e-5)
     assert close.float().mean() > 0.995
-
-
-@pytest.mark.parametrize("buffer", BUFFERS)
-def test_a_lacking_buffer_is_named(clip, buffer):
-    with pytest.raises(ArgumentError, match=f"frame lacks .*: {buffer}$"):
-        Relax()(replace(clip[0], **{buffer: None}))
 
 
 def test_a_history_that_does_not_fit_is_named(clip, batches):

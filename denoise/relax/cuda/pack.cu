@@ -1,0 +1,50 @@
+// From a frame's planes to packed guides and clean samples, with their remoteness in w. Its sign bit
+// marks a missing sample.
+#include "denoise/relax/cuda/present.cuh"
+
+__device__ float3 mended(Pixel p, const float* buffer, float3 own, float typical) {
+    float3 total = {};
+    float count = 0;
+    for (int i = 0; i < 9; i++) {
+        Pixel q = p.moved(i % 3 - 1, i / 3 - 1);
+        if (i != 4 && q.is_inside() && is_present(q.planar(buffer)))
+            total = total + q.planar(buffer), count++;
+    }
+    float3 around = total * (1 / fmaxf(count, 1)), color = is_present(own) ? own : around;
+    float level = is_present(own) ? fmaxf(luminance(around), typical) : typical;
+    return luminance(color) > ABSURD_RATIO * level ? color * (level / luminance(color)) : color;
+}
+
+INLINE int reflected_channels(float3 albedo) {
+    return (albedo.x > LEAST_ALBEDO) + 2 * (albedo.y > LEAST_ALBEDO) + 4 * (albedo.z > LEAST_ALBEDO);
+}
+
+KERNEL pack(
+    const float* __restrict__ diffuse, const float* __restrict__ specular,
+    const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
+    const float* __restrict__ diffuse_distance, const float* __restrict__ specular_distance,
+    const float* __restrict__ position, const float* __restrict__ normal,
+    const float* __restrict__ depths, const float* __restrict__ roughness,
+    const unsigned* __restrict__ ids, const float* __restrict__ tallies,
+    float4* __restrict__ places, float4* __restrict__ facings, float* __restrict__ roughnesses,
+    float4* __restrict__ samples, int width, int height) {
+    Pixel p = own_pixel(width, height);
+    if (!p.is_inside()) return;
+    int kind = 8 * reflected_channels(p.read(albedo)) + reflected_channels(p.read(specular_albedo));
+    float depth = fabsf(undamaged(depths[p.at()]));
+    places[p.at()] = with_w(p.read(position), __int_as_float(ids[p.at()] * 64 + kind));
+    facings[p.at()] = with_w(p.read(normal), depth);
+    roughnesses[p.at()] = __saturatef(undamaged(roughness[p.at()]));
+
+    float typical = expf(over(tallies[2 * p.view], fmaxf(tallies[2 * p.view + 1], 1)));
+    FOR_LOBES {
+        const float* buffer = lobe ? specular : diffuse;
+        float3 color = p.planar(buffer);
+        bool missing = CLEAN && !is_present(color);
+        if (missing || (CLEAN && luminance(color) > ABSURD_RATIO * typical))
+            color = mended(p, buffer, color, typical);
+        float distance = fmaxf(undamaged((lobe ? specular_distance : diffuse_distance)[p.at()]), 0);
+        float remoteness = over(distance, distance + depth + LEAST_SCALE);
+        samples[p.at(lobe, 2)] = with_w(color, copysignf(remoteness, missing ? -1.f : 1.f));
+    }
+}

@@ -1,0 +1,64 @@
+// The twin of reflections.py.
+
+// One view of a Camera.
+struct Lens {
+    const float* to_world;
+    float fov_y, pixel_aspect, ortho_height;
+
+    INLINE float3 column(int i) const { return {to_world[i], to_world[4 + i], to_world[8 + i]}; }
+
+    INLINE float3 view(float3 point) const {
+        float3 through = point - column(3);
+        return ortho_height > 0 ? column(2) * -1 : through * over(1, root(square(through)));
+    }
+
+    // Picture heights from the axis, right and down. What is behind lands far outside.
+    INLINE float2 place(float3 point) const {
+        float3 offset = point - column(3);
+        float x = dot(offset, column(0)), y = dot(offset, column(1)), z = dot(offset, column(2));
+        float nearest = 1e-4f * fmaxf(fmaxf(fabsf(x), fabsf(y)), fabsf(z)) + 1e-20f;
+        float pinhole = 2 * tanf(fov_y * (3.14159265f / 360)) * fmaxf(-z, nearest);
+        float scale = over(1, ortho_height > 0 ? ortho_height : pinhole);
+        return {z >= 0 && (ortho_height > 0 || x == 0) ? 1e6f : x * scale * pixel_aspect, -y * scale};
+    }
+};
+
+#define LENS_ARGUMENTS(name)                                                            \
+    const float *name##_to_world, const float *name##_fov_y, const float *name##_aspect, \
+        const float *name##_ortho
+#define LENS(name, view) \
+    Lens{name##_to_world + 16 * view, name##_fov_y[view], name##_aspect[view], name##_ortho[view]}
+
+struct Reflection {
+    float2 slide;  // its motion less the surface's
+    float gloss, surface_frames;
+};
+
+INLINE Reflection follow_reflection(
+    Pixel p, Surface here, float3 before, Edges edges, const float2* remotenesses, Lens lens,
+    Lens previous) {
+    float3 view = lens.view(here.position);
+    float turn = fmaxf(root(square(view - previous.view(before))), LEAST_TURN);
+    float frames = over(edges.constants[SLIDE_LOBES] * (square(here.roughness) + LEAST_LOBE), turn);
+    float gloss = falloff(square(square(over(here.roughness, edges.constants[VIRTUAL_ROUGHNESS]))));
+    if (gloss == 0) return {{}, 0, frames};
+
+    float total = 0, count = 0, bend = 0, extent = LEAST_SCALE;
+    FOR_SQUARE(1) {
+        Pixel q = p.moved(dx, dy);
+        if (!q.is_inside()) continue;
+        Surface there = edges.at(q);
+        if (there.id != here.id) continue;
+        float3 span = here.position - there.position;
+        total += remotenesses[q.at()].y, count += remotenesses[q.at()].y > 0;
+        bend += dot(span, here.normal - there.normal), extent += square(span);
+    }
+    if (count == 0) return {{}, 0, frames};
+    float remoteness = over(total, count), curvature = over(fabsf(bend), extent);
+    float nearness = fmaxf(1 - remoteness + 2 * curvature * here.depth * remoteness, 1 / FARTHEST_IMAGE);
+    float behind = over(here.depth * remoteness, nearness) * (1 - square(here.roughness));
+    float3 shift = before - here.position, mirrored = here.normal * (2 * dot(shift, here.normal)) - shift;
+    float3 image = before + view * behind + mirrored * over(1 - remoteness, nearness);
+    float2 to = previous.place(image), from = previous.place(before);
+    return {{undamaged((to.x - from.x) * p.height), undamaged((to.y - from.y) * p.height)}, gloss, frames};
+}

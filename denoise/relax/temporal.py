@@ -1,0 +1,145 @@
+"""Averaging lighting over frames, and letting go of it when the light changes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from stillray.denoise.history import History
+from stillray.denoise.pixels import LEAST_SCALE, box_mean, dot
+from stillray.denoise.relax.constants import Constants
+from stillray.denoise.relax.reflections import Reflections
+from stillray.denoise.reprojection import Lookup, Surfaces
+from stillray.render.display.luminance import luminance
+from stillray.render.records import map_tensors, tensors_of, with_tensors
+from stillray.render.vector import safe_sqrt
+
+FULL_COVERAGE = 0.25
+"""Coverage from which a history keeps its length. Thin things seldom have much more."""
+
+CLAMP_RADIUS = 2
+"""Pixels each way over which the two histories are compared."""
+
+LEAST_GAP = 1e-3
+"""A gap below this share of the light is no change: where there is no noise, it is rounding."""
+
+LEAST_KEPT = 1e-6
+"""A floor on the share of a gap that is kept, under which its power has no finite gradient."""
+
+LEAST_LENGTH = 1e-3
+"""Fewer frames than this are no history."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Accumulation:
+    """Running means of lighting, each `[B, 2, C, H, W]`: the diffuse lobe, then the specular.
+
+    Attributes:
+        slow, fast: RGB, over many frames and over the last few.
+        variance: the second moment of the samples' luminance about the slow mean.
+        length: the frames that the slow mean stands for; 0 where it knows nothing.
+    """
+
+    slow: Tensor
+    fast: Tensor
+    variance: Tensor
+    length: Tensor
+
+    def lobe(self, index: int) -> Accumulation:
+        """One lobe's, each `[B, 1, C, H, W]`."""
+        return map_tensors(lambda tensor: tensor[:, index, None], self)
+
+
+@dataclass(eq=False, kw_only=True)
+class RelaxHistory(History):
+    """The lighting so far, and the surfaces that it lies on."""
+
+    lighting: Accumulation
+    surfaces: Surfaces
+
+
+def nothing_yet(samples: Tensor) -> Accumulation:
+    """What is known before the first frame."""
+    color, scalar = torch.zeros_like(samples), torch.zeros_like(samples[:, :, :1])
+    return Accumulation(slow=color, fast=color, variance=scalar, length=scalar)
+
+
+def carry_over(lighting: Accumulation, lookup: Lookup, catmull_rom: bool) -> Accumulation:
+    """The last frame's lighting on this one's pixels, with length 0 where a surface is new."""
+    parts, lobes = tensors_of(lighting), (lighting.slow.shape[1], -1)
+    moved = lookup.bilinear(torch.cat(parts, dim=2).flatten(1, 2)).unflatten(1, lobes)
+    past = with_tensors(lighting, list(moved.split([part.shape[2] for part in parts], dim=2)))
+    if catmull_rom:  # the fast mean is renewed before it blurs
+        sharp = lookup.sharpened(lighting.slow.flatten(1, 2), past.slow.flatten(1, 2))
+        past = replace(past, slow=sharp.unflatten(1, lobes))
+    return replace(past, length=past.length * _trust(lookup))
+
+
+def _trust(lookup: Lookup) -> Tensor:
+    return (lookup.coverage[:, None] / FULL_COVERAGE).clamp(max=1)
+
+
+def blend_reflections(
+    past: Accumulation, virtual: Accumulation, lookup: Lookup, reflections: Reflections
+) -> tuple[Accumulation, Tensor]:
+    """`past` with the `virtual` specular history blended in, and its share `[B, 1, 1, H, W]`.
+
+    Each history counts for the frames that it can be trusted with.
+    """
+    gloss, surface = reflections.gloss[:, None], past.lobe(1)
+    virtual_frames = gloss * virtual.length
+    surface_frames = surface.length.minimum(reflections.surface_frames[:, None])
+    length = virtual_frames + (1 - gloss * _trust(lookup)) * surface_frames
+    share = virtual_frames / length.clamp(min=LEAST_LENGTH)
+    specular = replace(map_tensors(lambda a, b: a.lerp(b, share), surface, virtual), length=length)
+    return map_tensors(lambda a, b: torch.cat([a, b], dim=1), past.lobe(0), specular), share
+
+
+def accumulate(
+    past: Accumulation, samples: Tensor, present: Tensor, constants: Constants
+) -> Accumulation:
+    """The means with this frame's samples `[B, 2, 3, H, W]` blended in.
+
+    A sample that is not `present` adds no length, and shows only where nothing else is known.
+    """
+    length = (past.length + present).clamp(max=constants.slow_frames)
+    counts = present | (past.length == 0)
+    slow_share = counts / length.clamp(min=1)
+    fast_share = counts / length.clamp(max=constants.fast_frames).clamp(min=1)
+    # Kept about the mean, the second moment cannot cancel to noise or go negative.
+    surprise = luminance(samples - past.slow).square()
+    return Accumulation(
+        slow=past.slow.lerp(samples, slow_share),
+        fast=past.fast.lerp(samples, fast_share),
+        variance=(1 - slow_share) * (past.variance + slow_share * surprise),
+        length=length,
+    )
+
+
+def clamp_to_fast(lighting: Accumulation, constants: Constants) -> tuple[Accumulation, Tensor]:
+    """The slow mean pulled to within a few deviations of the fast one, and both shortened there.
+
+    The test is on the local mean of their gap. A lone bright sample widens the gap's spread more
+    than it moves its mean, so it survives; clamping each pixel alone would darken sparse light.
+    Luma and chroma are tested apart, so that a change of colour shows through grey noise.
+
+    Returns:
+        The lighting, and the share of the gap `[B, 2, 1, H, W]` that was kept.
+    """
+    red, green, blue = (lighting.slow - lighting.fast).split(1, dim=2)
+    luma = (red + 2 * green + blue) / 4
+    chroma = torch.cat([(red - blue) / 2, green - luma], dim=2)
+    rounding = LEAST_GAP * luminance(lighting.slow) + LEAST_SCALE
+    kept = _kept(luma, rounding, constants).minimum(_kept(chroma, rounding, constants))
+    length = lighting.length.clamp(max=1).lerp(lighting.length, kept**constants.shortening)
+    return replace(lighting, slow=lighting.fast.lerp(lighting.slow, kept), length=length), kept
+
+
+def _kept(gap: Tensor, rounding: Tensor, constants: Constants) -> Tensor:
+    mean = box_mean(gap, CLAMP_RADIUS)
+    squared_mean = dot(mean, mean)
+    spread = safe_sqrt(box_mean(dot(gap, gap), CLAMP_RADIUS) - squared_mean)
+    allowed = constants.clamp_deviations * spread + rounding
+    return (allowed / safe_sqrt(squared_mean).maximum(allowed)).clamp(min=LEAST_KEPT)

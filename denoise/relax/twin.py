@@ -1,0 +1,134 @@
+"""The ReLAX-like filter as the CUDA kernels in `cuda/`, without gradients.
+
+They work on pixels of four floats. A history's tensors are views of those, so it passes between the
+kernels and the tensor code as it is, and is packed again only if it comes from elsewhere.
+"""
+
+import torch
+from torch import Tensor
+
+from stillray.denoise import pixels, reprojection
+from stillray.denoise.launch import for_each_pixel
+from stillray.denoise.relax import edges, reflections, samples, spatial, temporal
+from stillray.denoise.relax.constants import Constants, Switches
+from stillray.denoise.relax.stages import ALBEDOS, DISTANCES, LOBES
+from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
+from stillray.denoise.reprojection import Surfaces, jitter_of
+from stillray.render import frame as frames
+from stillray.render.frame import Frame
+
+_SHARED = {
+    frames: "LEAST_ALBEDO",
+    pixels: "CENTER_TAP",
+    reprojection: "PLANE_TOLERANCE SLOPE_TOLERANCE NORMAL_TOLERANCE LEAST_COVERAGE",
+    edges: "LEAST_WEIGHT",
+    samples: "ABSURD_RATIO BLUR_OFFSETS",
+    reflections: "FARTHEST_IMAGE LEAST_LOBE LEAST_TURN",
+    temporal: "FULL_COVERAGE CLAMP_RADIUS LEAST_GAP LEAST_KEPT LEAST_LENGTH",
+    spatial: "LEAST_DEVIATION REPAIR_STEPS",
+}
+_MACROS = {name: getattr(module, name) for module in _SHARED for name in _SHARED[module].split()}
+_MACROS |= {name.upper(): index for index, name in enumerate(Constants._fields)}
+
+
+def run_kernels(
+    frame: Frame, history: RelaxHistory | None, constants: Tensor, on: Switches, passes: int
+) -> tuple[Tensor, RelaxHistory]:
+    """`Stages.run`, given the values of `Constants` as one tensor."""
+    run = _Launcher(frame, on)
+    places, facings, roughness = run.empty(4), run.empty(4), run.empty(1)
+    guides, fresh = (places, facings, roughness, constants), run.lobes()
+    tallies = constants.new_zeros(len(places), 2)
+    if on.clean:
+        run("tally", *run.buffers(*LOBES), tallies)
+    planes = run.buffers(*LOBES, *ALBEDOS, *DISTANCES, "position", "normal", "depth", "roughness")
+    assert frame.object_id is not None
+    run("pack", *planes, frame.object_id.int(), tallies, places, facings, roughness, fresh)
+    surveyed = fresh, run.empty(2), run.empty(4)
+    run("survey", *guides, *surveyed)
+
+    jitter, slow, fast, spare = jitter_of(frame), run.lobes(), run.lobes(), run.lobes()
+    last = (0, *[fresh] * 5) if history is None else (1, *_packed(history))
+    lenses = _lenses(frame) if on.virtual_motion else [fresh] * 8
+    moves = run.buffers("motion", "previous_position")
+    run("accumulate", *guides, *surveyed, *moves, jitter, *last, *lenses, slow, spare)
+    run("clamp", constants, spare, slow, fast)
+
+    lighting = fresh
+    run("repair", *guides, slow, fast, lighting)
+    if on.anti_firefly:
+        run("anti_firefly", lighting, spare)
+        lighting, spare = spare, lighting
+    colors, image = run.buffers("emission", *ALBEDOS), constants.new_empty(frame.color.shape)
+    for index in range(passes - 1):
+        run("atrous", *guides, lighting, index, *colors, spare, FILTER=1, LAST=0)
+        lighting, spare = spare, lighting
+    run("atrous", *guides, lighting, passes - 1, *colors, image, FILTER=int(passes > 0), LAST=1)
+    return image, _history(places, facings, slow, fast, jitter)
+
+
+class _Launcher:
+    """Starts kernels over a frame's pixels, and makes their buffers."""
+
+    def __init__(self, frame: Frame, on: Switches) -> None:
+        self._frame, self._shape, self._device = frame, frame.color.shape, frame.color.device
+        self._macros = _MACROS | {name.upper(): int(one) for name, one in on._asdict().items()}
+
+    def __call__(self, name: str, *arguments: Tensor | int, **macros: int) -> None:
+        path = f"denoise/relax/cuda/{name}.cu"
+        for_each_pixel(path, self._shape, self._device, *arguments, **self._macros, **macros)
+
+    def buffers(self, *names: str) -> list[Tensor]:
+        return [getattr(self._frame, name).float() for name in names]
+
+    def empty(self, *sizes: int) -> Tensor:
+        """`[B, *lobes, H, W, channels]`."""
+        views, _, height, width = self._shape
+        shape = views, *sizes[:-1], height, width, sizes[-1]
+        return torch.empty(shape, dtype=torch.float32, device=self._device)
+
+    def lobes(self) -> Tensor:
+        return self.empty(2, 4)
+
+
+def _lenses(frame: Frame) -> list[Tensor]:
+    names = "to_world", "fov_y", "pixel_aspect", "ortho_height"
+    return [getattr(one, name) for one in (frame.camera, frame.previous_camera) for name in names]
+
+
+def _history(
+    places: Tensor, facings: Tensor, slows: Tensor, fasts: Tensor, jitter: Tensor
+) -> RelaxHistory:
+    (position, ids), (normal, _), (slow, variance), (fast, length) = (
+        packed.movedim(-1, -3).split(3, dim=-3) for packed in (places, facings, slows, fasts)
+    )
+    return RelaxHistory(
+        lighting=Accumulation(slow=slow, fast=fast, variance=variance, length=length),
+        surfaces=Surfaces(
+            position=position, normal=normal, object_id=ids.view(torch.int32), jitter=jitter
+        ),
+    )
+
+
+def _packed(history: RelaxHistory) -> tuple[Tensor, ...]:
+    """The arguments of `_history`."""
+    lighting, surfaces = history.lighting, history.surfaces
+    return (
+        _pack(surfaces.position, surfaces.object_id.view(torch.float32)),
+        _pack(surfaces.normal, None),
+        _pack(lighting.slow, lighting.variance),
+        _pack(lighting.fast, lighting.length),
+        surfaces.jitter,
+    )
+
+
+def _pack(vector: Tensor, scalar: Tensor | None) -> Tensor:
+    """`[..., H, W, 4]` of `[..., 3, H, W]` and `[..., 1, H, W]`; no copy if they lie so."""
+    first = vector.movedim(-3, -1)
+    beside = scalar is None or scalar.data_ptr() == vector.data_ptr() + 12
+    if beside and vector.untyped_storage().nbytes() * 3 == vector.nbytes * 4:
+        whole = torch.empty((*first.shape[:-1], 4), device="meta")
+        if first.stride() == whole.stride() and vector.storage_offset() == 0:
+            return first.as_strided(whole.shape, whole.stride())
+    fourth = first[..., :1] if scalar is None else scalar.movedim(-3, -1)
+    return torch.cat([first, fourth], dim=-1)
