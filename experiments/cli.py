@@ -14,6 +14,10 @@ from stillray.experiments.failures import plain_failures
 COMMANDS = {
     "demo": ("stillray.experiments.demo", "render a noisy clip, denoise it, score it and report"),
     "render": ("stillray.experiments.picture", "render one picture and, on request, its guides"),
+    "tune": (
+        "stillray.experiments.tune",
+        "fit the ReLAX-like filter's constants to built-in scenes",
+    ),
     "bench": ("stillray.experiments.bench.run", "time the tracer, and compare it with Mitsuba"),
 }
 """Each command's module and summary. Its keys are in `conf/<command>.yaml`.
