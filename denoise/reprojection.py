@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from stillray.denoise.inputs import read, require
 from stillray.denoise.pixels import dot
+from stillray.denoise.resampling import Filter, Tap, catmull_rom, fetch, linear, taps_around
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_shape
 from stillray.render.frame import Frame
@@ -27,9 +28,6 @@ NORMAL_TOLERANCE = 0.75
 
 LEAST_COVERAGE = 1e-3
 """Less than this is rounding in the motion, not a sight of the surface."""
-
-Tap = tuple[Tensor, Tensor, Tensor]
-"""A texel for each pixel: its index, its weight and whether it counts, each `[B, 1, H, W]`."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -101,7 +99,7 @@ class Lookup:
         self._point, self._normal = read(frame, "previous_position"), read(frame, "normal")
         self._depth = read(frame, "depth").abs()
         self._places = _previous_places(motion, jitter_of(frame) - previous.jitter)
-        self._inner = list(self._taps(_linear))
+        self._inner = list(self._taps(linear))
         coverage = torch.stack([weight * counts for _, weight, counts in self._inner]).sum(dim=0)
         self.coverage = coverage * (coverage > LEAST_COVERAGE)
 
@@ -116,26 +114,23 @@ class Lookup:
         It departs from that by no more than the darkest of the nearest four, so that it is never
         negative, and a firefly neither rings nor gains the energy of its clipped lobes.
         """
-        taps = list(self._taps(_catmull_rom))
+        taps = list(self._taps(catmull_rom))
         whole = torch.stack([counts for *_, counts in taps]).all(dim=0)
-        room = torch.stack([_fetch(image, texel) for texel, *_ in self._inner]).amin(dim=0)
+        room = torch.stack([fetch(image, texel) for texel, *_ in self._inner]).amin(dim=0)
         return bilinear + (_weighted_sum(image, taps) - bilinear).clamp(-room, room) * whole
 
-    def _taps(self, kernel: Callable[[Tensor], dict[int, Tensor]]) -> Iterator[Tap]:
-        height, width = self._places.shape[2:]
-        columns = _axis_taps(self._places[:, :1], width, kernel)
-        for row, row_weight, row_inside in _axis_taps(self._places[:, 1:], height, kernel):
-            for column, weight, inside in columns:
-                texel = row * width + column
-                yield texel, row_weight * weight, row_inside & inside & self._matches(texel)
+    def _taps(self, kernel: Filter) -> Iterator[Tap]:
+        x, y = self._places.split(1, dim=1)
+        for texel, weight, inside in taps_around(x, y, self._places, kernel):
+            yield texel, weight, inside & self._matches(texel)
 
     @torch.no_grad()
     def _matches(self, texel: Tensor) -> Tensor:
         previous = self._previous
         return (
-            (_fetch(previous.object_id, texel) == self._object_id)
-            & _in_plane(_fetch(previous.position, texel) - self._point, self._normal, self._depth)
-            & _face_alike(_fetch(previous.normal, texel), self._normal)
+            (fetch(previous.object_id, texel) == self._object_id)
+            & _in_plane(fetch(previous.position, texel) - self._point, self._normal, self._depth)
+            & _face_alike(fetch(previous.normal, texel), self._normal)
         )
 
 
@@ -143,7 +138,7 @@ def _weighted_sum(image: Tensor, taps: list[Tap]) -> Tensor:
     total = torch.zeros_like(image, dtype=torch.float32)
     for texel, weight, counts in taps:
         # Selected, not multiplied by 0, so that a NaN in a dropped texel stays there.
-        total = total.addcmul(_fetch(image, texel).where(counts & (weight != 0), 0.0), weight)
+        total = total.addcmul(fetch(image, texel).where(counts & (weight != 0), 0.0), weight)
     return total
 
 
@@ -159,30 +154,6 @@ def _previous_places(motion: Tensor, jitter_change: Tensor) -> Tensor:
     x, y = (motion + jitter_change[:, :, None, None]).unbind(1)
     rows, columns = (torch.arange(size, device=x.device) for size in x.shape[1:])
     return torch.stack([x + columns, y + rows[:, None]], dim=1)
-
-
-def _linear(t: Tensor) -> dict[int, Tensor]:
-    return {0: 1 - t, 1: t}
-
-
-def _catmull_rom(t: Tensor) -> dict[int, Tensor]:
-    s = 1 - t
-    bend = s * t / 2
-    return {-1: -bend * s, 0: s + bend * (2 - 3 * t), 1: t + bend * (2 - 3 * s), 2: -bend * t}
-
-
-def _axis_taps(
-    place: Tensor, size: int, kernel: Callable[[Tensor], dict[int, Tensor]]
-) -> list[Tap]:
-    """Along one axis: each texel's index, its weight, and whether it is inside the picture."""
-    below = place.detach().floor()
-    taps = [(below + offset, weight) for offset, weight in kernel(place - below).items()]
-    return [(i.clamp(0, size - 1).long(), weight, (i >= 0) & (i < size)) for i, weight in taps]
-
-
-def _fetch(image: Tensor, texel: Tensor) -> Tensor:
-    index = texel.flatten(2).expand(-1, image.shape[1], -1)
-    return image.flatten(2).gather(2, index).view(image.shape)
 
 
 def _in_plane(offset: Tensor, normal: Tensor, depth: Tensor) -> Tensor:
