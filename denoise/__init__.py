@@ -3,5 +3,6 @@
 from stillray.denoise.relax.module import Relax
 from stillray.denoise.relax.temporal import RelaxHistory
 from stillray.denoise.reprojection import Surfaces, reproject
+from stillray.denoise.svgf import Svgf, SvgfHistory
 
-__all__ = ["Relax", "RelaxHistory", "Surfaces", "reproject"]
+__all__ = ["Relax", "RelaxHistory", "Surfaces", "Svgf", "SvgfHistory", "reproject"]

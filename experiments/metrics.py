@@ -2,23 +2,26 @@
 
 Each metric takes linear `[B, 3, H, W]` or `[3, H, W]` pictures, scores each frame of the batch
 alone, and returns the mean as a scalar tensor. One reference may serve a whole batch. `psnr`,
-`ssim` and `flip` judge what a display shows: after `exposure`, the neutral curve and sRGB. All but
-`flip` carry gradients.
+`ssim`, `flip` and `flicker` judge what a display shows: after `exposure`, the neutral curve and
+sRGB. All but `flip` carry gradients. `flicker` takes a sequence of such pictures.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import flip_evaluator
 import kornia
 import torch
 from torch import Tensor
 
+from stillray.denoise.inputs import require
+from stillray.denoise.reprojection import reproject
 from stillray.errors import ArgumentError
-from stillray.render import tone_curve
+from stillray.render import Frame, tone_curve
 from stillray.render.checks import as_number, check_shape
 from stillray.render.display.srgb import linear_to_srgb
 
-__all__ = ["energy", "flip", "psnr", "relmse", "ssim"]
+__all__ = ["energy", "flicker", "flip", "psnr", "relmse", "ssim"]
 
 _FRAME = (1, 2, 3)
 _SSIM_WINDOW = 11
@@ -57,6 +60,37 @@ def energy(image: Tensor, reference: Tensor) -> Tensor:
     return (image.mean(_FRAME) / reference.mean(_FRAME)).mean()
 
 
+def flicker(
+    images: Sequence[Tensor] | Tensor,
+    references: Sequence[Tensor] | Tensor,
+    frames: Sequence[Frame],
+    exposure: float = 1.0,
+) -> Tensor:
+    """mean abs(Δx - Δr), where Δ is the change from the last frame along the motion.
+
+    The three hold the same two or more consecutive frames; `frames` gives the motion and the
+    surfaces. A pixel whose surface the last frame did not show is left out, and a frame that has
+    no other scores NaN. The references' own noise counts as flicker.
+    """
+    changes = _error_changes(images, references, frames, exposure)
+    return torch.stack([_mean_where(change.abs(), seen) for change, seen in changes]).mean()
+
+
+def net_flicker(
+    images: Sequence[Tensor], halves: Sequence[Tensor], frames: Sequence[Frame], exposure: float
+) -> Tensor:
+    """The root mean square of Δx - Δr, without the references' noise.
+
+    Each frame's reference comes as two independent halves `[2, 3, H, W]`. Their noises cancel in
+    the mean of (Δx - Δr₁)(Δx - Δr₂), which chance may leave below 0: that counts as 0.
+    """
+    first, second = (
+        _error_changes(images, [both[half] for both in halves], frames, exposure) for half in (0, 1)
+    )
+    squares = [_mean_where(one * other, seen) for (one, seen), (other, _) in zip(first, second)]
+    return torch.stack(squares).relu().sqrt().mean()
+
+
 METRICS: dict[str, Callable[[Tensor, Tensor, float], Tensor]] = {
     "relmse": lambda image, reference, _: relmse(image, reference),
     "psnr": psnr,
@@ -64,7 +98,7 @@ METRICS: dict[str, Callable[[Tensor, Tensor, float], Tensor]] = {
     "flip": flip,
     "energy": lambda image, reference, _: energy(image, reference),
 }
-"""Every metric by name, as a function of image, reference and exposure."""
+"""Every metric of one frame by name, as a function of image, reference and exposure."""
 
 
 def flip_map(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
@@ -76,6 +110,32 @@ def flip_map(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
         errors = torch.tensor(flip_evaluator.evaluate(*arrays, "LDR", applyMagma=False)[0])
         maps.append(errors.view(1, *pair.shape[2:]).where(~pair.isnan().any((0, 1)), torch.nan))
     return torch.stack(maps).to(image.device)
+
+
+def _error_changes(
+    images: Sequence[Tensor] | Tensor,
+    references: Sequence[Tensor] | Tensor,
+    frames: Sequence[Frame],
+    exposure: float,
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each frame after the first, Δx - Δr `[B, 3, H, W]`, and where it is known."""
+    if isinstance(frames, Frame) or not 2 <= len(frames) == len(images) == len(references):
+        raise ArgumentError("images, references and frames must be equally many, and 2 or more")
+
+    def error_of(image: Tensor, reference: Tensor, frame: Frame) -> tuple[Tensor, Frame]:
+        require("each of frames", frame, ())
+        error = torch.sub(*_displayed(image, reference, exposure))
+        check_shape("each of images", error, tuple(frame.color.shape))
+        return error.to(frame.color.device), frame
+
+    for (before, previous), (error, frame) in pairwise(map(error_of, images, references, frames)):
+        moved, coverage = reproject(before, previous, frame)
+        yield error - moved, coverage > 0
+
+
+def _mean_where(values: Tensor, chosen: Tensor) -> Tensor:
+    """`[B]`, the mean of `[B, C, H, W]` over the chosen pixels `[B, 1, H, W]`."""
+    return values.mean(dim=1, keepdim=True).where(chosen, 0.0).sum(_FRAME) / chosen.sum(_FRAME)
 
 
 def _batches(image: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:

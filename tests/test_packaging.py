@@ -16,9 +16,9 @@ PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Frame Material Mesh PathTracer PointLight Scene SpotLight SunLight "
     "TextureMapping load_scene read_image tone_curve",
-    "stillray.denoise": "Relax RelaxHistory Surfaces reproject",
+    "stillray.denoise": "Relax RelaxHistory Surfaces Svgf SvgfHistory reproject",
     "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
-    "stillray.experiments.metrics": "energy flip psnr relmse ssim",
+    "stillray.experiments.metrics": "energy flicker flip psnr relmse ssim",
 }
 
 

@@ -4,7 +4,7 @@ import csv
 
 from omegaconf import DictConfig
 
-from stillray.experiments.bench import measures, speed
+from stillray.experiments.bench import measures, quality, speed
 from stillray.experiments.console import print_table
 from stillray.experiments.output import check_output, output_folder
 from stillray.experiments.settings import Settings
@@ -17,6 +17,7 @@ _MEASURES = {
     "speed": (speed.measure, True),
     "xml": (measures.xml, True),
     "motion": (measures.motion, True),
+    "quality": (quality.measure, True),
     "load": (measures.load, False),
     "scale": (measures.scale, False),
 }

@@ -1,0 +1,2 @@
+_target_: stillray.denoise.Relax
+tuned: false

@@ -1,0 +1,160 @@
+"""Denoisers side by side, on one noisy clip in which the camera and an object move."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import hydra
+import torch
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, ListConfig, OmegaConf
+from torch import Tensor, nn
+
+from stillray.datasets import Pair, render_clip
+from stillray.datasets.clips import half_of
+from stillray.datasets.props import with_ball
+from stillray.errors import ArgumentError
+from stillray.experiments import metrics
+from stillray.experiments.bench.contact_sheet import contact_sheet
+from stillray.experiments.bench.moving import with_character
+from stillray.experiments.bench.result import Result
+from stillray.experiments.console import progress_bars
+from stillray.experiments.denoisers import build_denoiser, denoise
+from stillray.experiments.exposure import warn_if_badly_exposed
+from stillray.experiments.overrides import quote
+from stillray.experiments.scores import NOISY
+from stillray.experiments.settings import Settings, or_auto
+from stillray.render import Camera, Frame, Scene, load_scene
+from stillray.render.checks import as_count
+from stillray.render.integrators.tracer import MOST_SPP
+from stillray.render.io.files import existing_file
+from stillray.render.records import map_tensors
+
+_COLUMNS = ["flip", "flicker", "net flicker", "psnr", "energy"]
+_FLOOR = "reference's noise"
+_MOST_FRAMES = 10_000
+
+
+@dataclass(frozen=True)
+class _Moment:
+    """A frame that has a reference, with each row's picture of it `[1, 3, H, W]`."""
+
+    frame: Frame
+    reference: Tensor
+    halves: Tensor
+    images: dict[str, Tensor]
+
+
+@torch.no_grad()
+def measure(config: DictConfig, _: Settings) -> Result:
+    """Each denoiser's errors, between those of the noisy frames and of the references' noise."""
+    frames, config = as_count("frames", config.frames, 2, _MOST_FRAMES), config.copy()
+    config.auto = config.auto.quality  # references would take too long at the timings' size
+    settings = Settings.read(config)
+    pairs = min(as_count("scored_pairs", config.scored_pairs, 1), frames // 2)
+    scored = [(part + 1) * frames // pairs - 1 for part in range(pairs)]
+    film: dict[str, Any] = {
+        "width": settings.width,
+        "height": settings.height,
+        "spp": as_count("spp", or_auto(config, "spp", settings.device), 1, MOST_SPP),
+        "reference_spp": 2 * half_of(or_auto(config, "reference_spp", settings.device)),
+    }
+    denoisers = _denoisers(config.denoisers, settings.device)
+    scene, cameras = _stage(config, settings, frames)
+    clip = render_clip(
+        scene,
+        cameras,
+        **film,
+        reference_frames=[index - back for index in scored for back in (1, 0)],
+        seed=settings.seed,
+        fps=settings.fps,
+        tracer=settings.tracer,
+    )
+    with progress_bars() as bars:
+        moments = _moments(bars.track(clip, frames, description="Comparing"), denoisers)
+        rows, last = _score(moments, scene.exposure)
+    warn_if_badly_exposed(last.reference, scene.exposure)
+    shown = {name: last.images[name] for name in (NOISY, *denoisers)}
+    captioned = [*shown.items(), ("reference", last.reference)]
+    return Result(
+        f"{settings.scene.name}, {settings.width}x{settings.height}, {film['spp']} spp",
+        _COLUMNS,
+        rows,
+        remarks=[
+            f"Scored at frames {scored}, from 0, against {film['reference_spp']} spp.",
+            "Net flicker is a root mean square, free of the reference's noise; the rest are not.",
+        ],
+        picture=contact_sheet(
+            [(name, settings.display(one[0], scene.exposure)) for name, one in captioned]
+        ),
+        chosen={**film, "frames": frames, "scored_pairs": pairs},
+    )
+
+
+def _denoisers(entries: Any, device: torch.device) -> dict[str, nn.Module]:
+    """Each entry's module, by its row's name. An entry means what `denoiser=` does to `demo`."""
+    search = [one for one in HydraConfig.get().overrides.hydra if "hydra.searchpath=" in one]
+    denoisers: dict[str, nn.Module] = {}
+    for entry in entries if isinstance(entries, ListConfig) else [entries]:
+        if not isinstance(entry, str):
+            raise ArgumentError(f"denoisers must list names, as in [relax,svgf], not {entry}")
+        own = hydra.compose("demo", [*search, f"denoiser={quote(entry)}"]).denoiser
+        OmegaConf.update(own, "name", own.get("name", entry), force_add=True)
+        name, module = build_denoiser(own, device)
+        if name in (*denoisers, _FLOOR):
+            raise ArgumentError(f"denoisers would give two rows the name {name}")
+        denoisers[name] = module
+    if not denoisers:
+        raise ArgumentError("denoisers must list one or more, as in [relax,svgf]")
+    return denoisers
+
+
+def _stage(config: DictConfig, settings: Settings, frames: int) -> tuple[Scene, list[Camera]]:
+    """The scene with something in it that moves during the clip, and a camera a frame."""
+    file = None if config.character is None else existing_file("character", config.character)
+    scene, cameras = settings.scene.stage(settings.device, settings.tracer, frames, settings.fps)
+    times = [index / settings.fps for index in range(frames)]
+    if file is None:
+        return scene if _moves(scene, times) else with_ball(scene, cameras[0]), cameras
+    character = load_scene(file, environment=torch.ones(3, 1, 1))
+    if not _moves(character, times):
+        raise ArgumentError(f"character {file} does not move in the first {frames} frames")
+    return with_character(scene, character, cameras[0]), cameras
+
+
+def _moves(scene: Scene, times: list[float]) -> bool:
+    start = scene.at(0.0).vertices
+    return not all(torch.equal(scene.at(time).vertices, start) for time in times)
+
+
+def _moments(clip: Iterable[Pair], denoisers: dict[str, nn.Module]) -> Iterator[_Moment]:
+    """Pass every frame through every denoiser, and give the frames that have a reference."""
+    histories = dict.fromkeys(denoisers)
+    for pair in clip:
+        images = {NOISY: pair.noisy.color}
+        for name, module in denoisers.items():
+            # A user's denoiser may write into its frame, or into the image that it gave last.
+            own = map_tensors(Tensor.clone, pair.noisy)
+            image, histories[name] = denoise(name, module, own, histories[name])
+            images[name] = image.clone()
+        if pair.reference is not None and (halves := pair.reference_halves) is not None:
+            yield _Moment(pair.noisy, pair.reference, halves, images | {_FLOOR: halves[:1]})
+
+
+def _score(moments: Iterator[_Moment], exposure: float) -> tuple[list[tuple], _Moment]:
+    """The table's rows, as means over each pair's later frame, and the last of those frames."""
+    scores = defaultdict(list)
+    for before, now in zip(moments, moments):
+        references, frames = [before.reference, now.reference], [before.frame, now.frame]
+        for name, image in now.images.items():
+            both = [before.images[name], image]
+            figures = (
+                metrics.flip(image, now.reference, exposure),
+                metrics.flicker(both, references, frames, exposure),
+                metrics.net_flicker(both, [before.halves, now.halves], frames, exposure),
+                metrics.psnr(image, now.reference, exposure),
+                metrics.energy(image, now.reference),
+            )
+            scores[name].append([float(figure) for figure in figures])
+    return [(name, *torch.tensor(own).mean(dim=0).tolist()) for name, own in scores.items()], now
