@@ -37,6 +37,7 @@ class Constants(NamedTuple):
         young_frames: the frames after its first in which a pixel leans on its neighbours.
         repair_strength: what an older neighbour's extra frames count for, against its own.
         clamp_deviations: the gap allowed between the two histories, over its local spread.
+        wide_clamp_deviations: likewise, over a few blocks of pixels.
         shortening: the power of the kept share of that gap by which their lengths shrink.
         plane_width: in the distance between planes, over depth.
         normal_width: in the chord between unit normals, for a rough lobe.
@@ -58,6 +59,7 @@ class Constants(NamedTuple):
     young_frames: Scalar = 3.0
     repair_strength: Scalar = 2.0
     clamp_deviations: Scalar = 2.0
+    wide_clamp_deviations: Scalar = 0.5
     shortening: Scalar = 8.0
     plane_width: Scalar = 0.03
     normal_width: Scalar = 0.9

@@ -75,7 +75,9 @@ def fill_remoteness(remoteness: Tensor, edges: Edges) -> Tensor:
     return remoteness.where(known, total / weights.clamp(min=LEAST_WEIGHT))
 
 
-def pre_blur(lighting: Tensor, remoteness: Tensor, edges: Edges, constants: Constants) -> Tensor:
+def pre_blur(
+    lighting: Tensor, present: Tensor, remoteness: Tensor, edges: Edges, constants: Constants
+) -> Tensor:
     """Samples shared over a few taps: far where the bounce went far, and not at all at a contact.
 
     Hit distances say nothing of a lamp's shadow, so pixels whose surroundings differ by more than
@@ -83,7 +85,7 @@ def pre_blur(lighting: Tensor, remoteness: Tensor, edges: Edges, constants: Cons
     """
     reach = by_lobe(constants.diffuse_blur_reach, constants.specular_blur_reach)
     most_pixels = by_lobe(constants.diffuse_blur_pixels, constants.specular_blur_pixels)
-    radius = reach * edges.roughness.square() * edges.depth * remoteness
+    radius = reach * edges.roughness.square() * edges.depth * remoteness * present
     brightness = luminance(lighting)
     mean = box_mean(brightness, 1)
     noise = (box_mean(brightness.square(), 1) - mean.square()).relu()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from stillray.denoise.inputs import read
-from stillray.denoise.relax import samples, spatial, temporal
+from stillray.denoise.relax import clamping, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
 from stillray.denoise.relax.edges import Edges
 from stillray.denoise.relax.reflections import follow_reflections
@@ -63,7 +63,7 @@ class Stages:
             remoteness = samples.fill_remoteness(remoteness, edges)
         self.show("remoteness", remoteness)
         if self.on.pre_blur:
-            fresh = samples.pre_blur(fresh, remoteness, edges, self.constants)
+            fresh = samples.pre_blur(fresh, present, remoteness, edges, self.constants)
             self.show("pre_blurred", fresh)
         return fresh, present, remoteness
 
@@ -86,7 +86,7 @@ class Stages:
         self.show("accumulated", lighting.slow)
         self.show("fast", lighting.fast)
         if self.on.clamp:
-            lighting, kept = temporal.clamp_to_fast(lighting, self.constants)
+            lighting, kept = clamping.clamp_to_fast(lighting, self.constants)
             self.show("clamping", 1 - kept)
             self.show("clamped", lighting.slow)
         self.show("history_length", lighting.length)

@@ -1,4 +1,4 @@
-"""Averaging lighting over frames, and letting go of it when the light changes."""
+"""Averaging lighting over frames."""
 
 from __future__ import annotations
 
@@ -8,25 +8,14 @@ import torch
 from torch import Tensor
 
 from stillray.denoise.history import History
-from stillray.denoise.pixels import LEAST_SCALE, box_mean, dot
 from stillray.denoise.relax.constants import Constants
 from stillray.denoise.relax.reflections import Reflections
 from stillray.denoise.reprojection import Lookup, Surfaces
 from stillray.render.display.luminance import luminance
 from stillray.render.records import map_tensors, tensors_of, with_tensors
-from stillray.render.vector import safe_sqrt
 
 FULL_COVERAGE = 0.25
 """Coverage from which a history keeps its length. Thin things seldom have much more."""
-
-CLAMP_RADIUS = 2
-"""Pixels each way over which the two histories are compared."""
-
-LEAST_GAP = 1e-3
-"""A gap below this share of the light is no change: where there is no noise, it is rounding."""
-
-LEAST_KEPT = 1e-6
-"""A floor on the share of a gap that is kept, under which its power has no finite gradient."""
 
 LEAST_LENGTH = 1e-3
 """Fewer frames than this are no history."""
@@ -105,7 +94,7 @@ def accumulate(
     A sample that is not `present` adds no length, and shows only where nothing else is known.
     """
     length = (past.length + present).clamp(max=constants.slow_frames)
-    counts = present | (past.length == 0)
+    counts = present | (past.length < LEAST_LENGTH)
     slow_share = counts / length.clamp(min=1)
     fast_share = counts / length.clamp(max=constants.fast_frames).clamp(min=1)
     # Kept about the mean, the second moment cannot cancel to noise or go negative.
@@ -116,30 +105,3 @@ def accumulate(
         variance=(1 - slow_share) * (past.variance + slow_share * surprise),
         length=length,
     )
-
-
-def clamp_to_fast(lighting: Accumulation, constants: Constants) -> tuple[Accumulation, Tensor]:
-    """The slow mean pulled to within a few deviations of the fast one, and both shortened there.
-
-    The test is on the local mean of their gap. A lone bright sample widens the gap's spread more
-    than it moves its mean, so it survives; clamping each pixel alone would darken sparse light.
-    Luma and chroma are tested apart, so that a change of colour shows through grey noise.
-
-    Returns:
-        The lighting, and the share of the gap `[B, 2, 1, H, W]` that was kept.
-    """
-    red, green, blue = (lighting.slow - lighting.fast).split(1, dim=2)
-    luma = (red + 2 * green + blue) / 4
-    chroma = torch.cat([(red - blue) / 2, green - luma], dim=2)
-    rounding = LEAST_GAP * luminance(lighting.slow) + LEAST_SCALE
-    kept = _kept(luma, rounding, constants).minimum(_kept(chroma, rounding, constants))
-    length = lighting.length.clamp(max=1).lerp(lighting.length, kept**constants.shortening)
-    return replace(lighting, slow=lighting.fast.lerp(lighting.slow, kept), length=length), kept
-
-
-def _kept(gap: Tensor, rounding: Tensor, constants: Constants) -> Tensor:
-    mean = box_mean(gap, CLAMP_RADIUS)
-    squared_mean = dot(mean, mean)
-    spread = safe_sqrt(box_mean(dot(gap, gap), CLAMP_RADIUS) - squared_mean)
-    allowed = constants.clamp_deviations * spread + rounding
-    return (allowed / safe_sqrt(squared_mean).maximum(allowed)).clamp(min=LEAST_KEPT)

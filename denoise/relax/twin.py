@@ -9,7 +9,7 @@ from torch import Tensor
 
 from stillray.denoise import pixels, reprojection
 from stillray.denoise.launch import for_each_pixel
-from stillray.denoise.relax import edges, reflections, samples, spatial, temporal
+from stillray.denoise.relax import clamping, edges, reflections, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
 from stillray.denoise.relax.stages import ALBEDOS, DISTANCES, LOBES
 from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
@@ -17,6 +17,7 @@ from stillray.denoise.reprojection import Surfaces, jitter_of
 from stillray.render import frame as frames
 from stillray.render.frame import Frame
 
+_PATH = "denoise/relax/cuda/{}.cu"
 _SHARED = {
     frames: "LEAST_ALBEDO",
     pixels: "CENTER_TAP",
@@ -24,7 +25,8 @@ _SHARED = {
     edges: "LEAST_WEIGHT",
     samples: "ABSURD_RATIO BLUR_OFFSETS",
     reflections: "FARTHEST_IMAGE LEAST_LOBE LEAST_TURN",
-    temporal: "FULL_COVERAGE CLAMP_RADIUS LEAST_GAP LEAST_KEPT LEAST_LENGTH",
+    temporal: "FULL_COVERAGE LEAST_LENGTH",
+    clamping: "CLAMP_RADIUS CLAMP_BLOCK LEAST_GAP LEAST_KEPT",
     spatial: "LEAST_DEVIATION REPAIR_STEPS",
 }
 _MACROS = {name: getattr(module, name) for module in _SHARED for name in _SHARED[module].split()}
@@ -52,7 +54,8 @@ def run_kernels(
     lenses = _lenses(frame) if on.virtual_motion else [fresh] * 8
     moves = run.buffers("motion", "previous_position")
     run("accumulate", *guides, *surveyed, *moves, jitter, *last, *lenses, slow, spare)
-    run("clamp", constants, spare, slow, fast)
+    blocks = run.sum_blocks(spare) if on.clamp else spare
+    run("clamp", constants, spare, blocks, slow, fast)
 
     lighting = fresh
     run("repair", *guides, slow, fast, lighting)
@@ -75,8 +78,19 @@ class _Launcher:
         self._macros = _MACROS | {name.upper(): int(one) for name, one in on._asdict().items()}
 
     def __call__(self, name: str, *arguments: Tensor | int, **macros: int) -> None:
-        path = f"denoise/relax/cuda/{name}.cu"
+        path = _PATH.format(name)
         for_each_pixel(path, self._shape, self._device, *arguments, **self._macros, **macros)
+
+    def sum_blocks(self, gaps: Tensor) -> Tensor:
+        """`[B, 2, rows, columns, 4]`, as `sum_blocks.cu` writes it."""
+        views, _, height, width = self._shape
+        rows, columns = (-(-size // clamping.CLAMP_BLOCK) for size in (height, width))
+        blocks, shape = gaps.new_empty(views, 2, rows, columns, 4), (2 * views, 1, rows, columns)
+        arguments = gaps, blocks, width, height
+        for_each_pixel(
+            _PATH.format("sum_blocks"), torch.Size(shape), self._device, *arguments, **self._macros
+        )
+        return blocks
 
     def buffers(self, *names: str) -> list[Tensor]:
         return [getattr(self._frame, name).float() for name in names]

@@ -1,6 +1,7 @@
 """What the ReLAX-like filter does to pictures."""
 
 from dataclasses import replace
+from math import cos
 
 import pytest
 import torch
@@ -159,3 +160,75 @@ def test_a_moving_history_keeps_black_print_out_of_the_paper(wall, run):
     frame.albedo[..., 8:] = frame.diffuse[..., 8:] = 0
     frame.motion[:, 0] = 0.4
     torch.testing.assert_close(run(Relax(), [frame] * 4)[0], frame.albedo)
+
+
+def test_tiles_with_a_margin_leave_no_seam(wall, noise, run):
+    frames = [wall(noise(8, 200, lit=0.3)) for _ in range(2)]
+    whole, _ = run(Relax(passes=3), frames)
+    tile, _ = run(Relax(passes=3), [frame.crop(50, 0, 150, 8) for frame in frames])
+    torch.testing.assert_close(tile[..., 50:], whole[..., 100:])
+
+
+def test_the_pre_blur_keeps_energy_and_spares_contacts_and_clean_shadows(wall, noise):
+    frame = wall(noise(48, 48, lit=0.1))
+    frame.diffuse_distance[..., 24:] = 0.005
+    blurred = Relax(tuned=False).stages(frame)["diffuse_pre_blurred"]
+    torch.testing.assert_close(blurred.mean(), frame.diffuse.mean())
+    assert blurred[..., :24].std() < 0.8 * frame.diffuse[..., :24].std()
+    assert torch.equal(blurred[..., 24:], frame.diffuse[..., 24:])
+
+    shadow = wall(torch.where(torch.arange(48) < 24, 1.0, 0.1).expand(1, 3, 48, 48))
+    change = Relax(tuned=False).stages(shadow)["diffuse_pre_blurred"] - shadow.diffuse
+    assert change[..., :18].abs().max() == change[..., 30:].abs().max() == 0
+
+
+def test_a_lacking_hit_distance_comes_from_the_same_surface(wall):
+    frame = wall(torch.ones(1, 3, 3, 4))
+    frame.specular_distance[:] = torch.tensor([2.0, 0.0, 6.0, 0.0])
+    frame.position[:, 2, :, 2:] += 1
+    remoteness = Relax().stages(frame)["specular_remoteness"]
+    torch.testing.assert_close(remoteness[0, 0, 1], torch.tensor([0.5, 0.5, 0.75, 0.75]))
+
+
+def test_catmull_rom_keeps_a_sliding_pattern_sharp(wall, run):
+    def stripes(index):
+        frame = wall((1 + torch.sin(torch.arange(96) - 0.5 * index) / 4).expand(1, 3, 8, 96))
+        frame.motion[:, 0] = -0.5
+        return frame
+
+    def contrast(**settings):
+        denoiser = Relax(passes=0, pre_blur=False, clamp=False, **settings)
+        return (
+            run(denoiser, map(stripes, range(20)))[0][..., 4, 24:87].std() / stripes(0).color.std()
+        )
+
+    # At half a texel the filters pass cos(1/2) and (9 cos(1/2) - cos(3/2)) / 8 of this wave.
+    for catmull_rom, gain in ((False, cos(0.5)), (True, (9 * cos(0.5) - cos(1.5)) / 8)):
+        wanted = sum(gain**age for age in range(20)) / 20
+        assert float(contrast(catmull_rom=catmull_rom)) == pytest.approx(wanted, rel=0.05)
+
+
+def test_a_change_of_colour_is_noticed_through_grey_noise(wall, noise, run):
+    tint = torch.tensor([0.2, 0.0, -0.2])[:, None, None]
+    _, history = run(Relax(), [wall(2 * noise() + 1 + tint) for _ in range(30)])
+    image, _ = run(Relax(), [wall(2 * noise() + 1 - tint) for _ in range(8)], history)
+    assert float((image[:, 2] - image[:, 0]).mean()) == pytest.approx(0.2, rel=0.2)
+
+
+def test_an_uncovered_strip_borrows_from_its_surface_further_off(wall, run):
+    covered, bare = wall(torch.ones(1, 3, 32, 32)), wall(torch.ones(1, 3, 32, 32))
+    covered.object_id[..., 12:19], bare.diffuse[..., 12:19] = 1, 0
+    repaired, left = (
+        run(Relax(passes=0, pre_blur=False, repair=repair), [covered] * 20 + [bare])[0]
+        for repair in (True, False)
+    )
+    assert left[..., 15].max() == 0
+    assert repaired[..., 15].min() > 0.5 * covered.color.min()
+
+
+def test_anti_firefly_removes_a_lone_sample_and_keeps_a_line(wall):
+    frame = wall(torch.ones(1, 3, 16, 16))
+    frame.diffuse[..., 10] = 5
+    wanted = frame.diffuse / 2
+    frame.diffuse[..., 4, 4] = 100
+    torch.testing.assert_close(Relax(passes=0, pre_blur=False, anti_firefly=True)(frame)[0], wanted)

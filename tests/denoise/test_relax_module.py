@@ -9,6 +9,7 @@ from torch.utils.data import default_collate
 
 from stillray import ArgumentError
 from stillray.denoise import Relax
+from stillray.denoise.relax.constants import Switches
 from stillray.render.frame import CHANNELS
 from stillray.render.records import map_tensors, tensors_of
 
@@ -56,7 +57,7 @@ def test_the_frozen_loop_holds_no_graph(clip, run):
 
 
 def test_every_constant_gets_a_gradient(clip, run):
-    denoiser = Relax(slow_frames=5.5, fast_frames=2.5).requires_grad_()
+    denoiser = Relax(slow_frames=5.5, fast_frames=2.5, slide_lobes=0.1).requires_grad_()
     frames = [replace(f, roughness=f.roughness * torch.linspace(0.5, 1, 64)) for f in clip[:8]]
     run(denoiser, frames)[0].square().mean().backward()
     for name, constant in denoiser.log_constants.items():
@@ -92,6 +93,41 @@ def test_the_gradient_to_an_earlier_frame_matches_differences(wall, noise, run):
     step = 0.01 * direction
     difference = (last_image(first + step) - last_image(first - step)) / 0.02
     assert (derivative - difference).norm() < 0.01 * difference.norm()
+
+
+@pytest.mark.parametrize("switch", Switches._fields)
+def test_each_switch_changes_the_picture(clip, run, switch):
+    frames = [replace(frame, diffuse=frame.diffuse / 2**i - 0.001) for i, frame in enumerate(clip[:8])]
+    other = Relax(**{switch: not getattr(Switches(), switch)})
+    assert (run(other, frames)[0] - run(Relax(), frames)[0]).abs().max() > 1e-4
+
+
+def test_the_stages_outputs_lead_to_the_image(clip, run):
+    frame, (_, history) = clip[3], run(Relax(), clip[:3])
+    (image, after), stages = Relax()(frame, history), Relax().stages(frame, history)
+    assert all(one.shape[2:] == (48, 64) and one.isfinite().all() for one in stages.values())
+    reflected = (
+        frame.albedo * stages["diffuse_pass_5"] + frame.specular_albedo * stages["specular_pass_5"]
+    )
+    torch.testing.assert_close(frame.emission + reflected, image)
+    assert torch.equal(stages["specular_history_length"], after.lighting.length[:, 1])
+    matte = frame.roughness > 0.9999
+    assert not stages["virtual_share"].mul(matte).any()
+    assert "diffuse_clamping" in stages
+    assert "diffuse_clamping" not in Relax(clamp=False).stages(frame, history)
+
+
+def test_one_camera_serves_a_batch_and_none_is_needed(clip, run):
+    twice = [default_collate([frame] * 2) for frame in clip[:3]]
+    shared = [
+        replace(two, camera=one.camera, previous_camera=one.previous_camera)
+        for one, two in zip(clip, twice)
+    ]
+    assert torch.equal(run(Relax(), shared)[0], run(Relax(), twice)[0])
+    without = [replace(frame, camera=None) for frame in twice]
+    assert torch.equal(run(Relax(), without)[0], run(Relax(virtual_motion=False), twice)[0])
+    with pytest.raises(ArgumentError, match="camera must have 1 or 1 views, not 2"):
+        Relax()(replace(clip[0], camera=twice[0].camera))
 
 
 def test_autocast_changes_nothing(clip, run):
@@ -142,7 +178,8 @@ def test_a_history_that_does_not_fit_is_named(clip, batches):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("passes", -1), ("slow_frames", 0), ("plane_width", "wide"), ("sigma", 1)]
+    ("name", "value"),
+    [("passes", -1), ("slow_frames", 0), ("plane_width", "wide"), ("sigma", 1), ("clamp", "no")],
 )
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(ArgumentError, match=name):

@@ -16,7 +16,7 @@ INLINE Means blend_reflection(Means surface, Means image, float trust, Reflectio
 
 INLINE Means with_sample(Means past, float3 sample, bool present, const float* constants) {
     float length = fminf(past.fast.w + present, constants[SLOW_FRAMES]);
-    float counts = present || past.fast.w == 0, slow_share = over(counts, fmaxf(length, 1));
+    float counts = present || past.fast.w < LEAST_LENGTH, slow_share = over(counts, fmaxf(length, 1));
     float fast_share = over(counts, fmaxf(fminf(length, constants[FAST_FRAMES]), 1));
     float surprise = square(luminance(sample - xyz(past.slow)));
     float variance = fmaxf(1 - slow_share, 0) * (past.slow.w + slow_share * surprise);
@@ -58,9 +58,9 @@ KERNEL accumulate(
 
     float4 own[2] = {samples[p.at(0, 2)], samples[p.at(1, 2)]};
     float3 color[2] = {xyz(own[0]), xyz(own[1])};
-    if (PRE_BLUR) pre_blur(p, here, edges, {samples, remotenesses, noises}, color);
+    if (PRE_BLUR) pre_blur(p, here, edges, {samples, remotenesses, noises}, own, color);
     FOR_LOBES {
-        Means now = with_sample(past[lobe], color[lobe], __float_as_int(own[lobe].w) >= 0, constants);
+        Means now = with_sample(past[lobe], color[lobe], was_present(own[lobe]), constants);
         slows[p.at(lobe, 2)] = now.slow;
         gaps[p.at(lobe, 2)] = with_w(xyz(now.slow) - xyz(now.fast), now.fast.w);
     }

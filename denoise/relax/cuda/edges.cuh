@@ -10,6 +10,8 @@
         const float* __restrict__ roughnesses, const float* __restrict__ constants
 #define EDGES Edges{places, facings, roughnesses, constants}
 
+INLINE float luma(float4 color) { return (color.x + 2 * color.y + color.z) / 4; }
+
 struct Surface {
     float3 position, normal;
     float depth, roughness;

@@ -6,15 +6,16 @@ struct Surveyed {
     const float4* noises;
 };
 
+INLINE bool was_present(float4 sample) { return __float_as_int(sample.w) >= 0; }
+
 INLINE float blur_radius(Edges edges, Surface surface, float2 remoteness, int lobe) {
     float spread = lobe ? square(surface.roughness) * remoteness.y : remoteness.x;
     return edges.constants[lobe ? SPECULAR_BLUR_REACH : DIFFUSE_BLUR_REACH] * spread * surface.depth;
 }
 
-INLINE void pre_blur(Pixel p, Surface here, Edges edges, Surveyed fresh, float3 (&color)[2]) {
+INLINE void pre_blur(Pixel p, Surface here, Edges edges, Surveyed fresh, const float4 (&own)[2], float3 (&color)[2]) {
     constexpr int offsets[][2] = BLUR_OFFSETS, taps = 2 * sizeof offsets / sizeof *offsets;
     float4 noise = fresh.noises[p.at()];
-    float3 own[2] = {color[0], color[1]};
     float radius[2];
     FOR_LOBES radius[lobe] = blur_radius(edges, here, fresh.remotenesses[p.at()], lobe);
 #pragma unroll
@@ -35,7 +36,10 @@ INLINE void pre_blur(Pixel p, Surface here, Edges edges, Surveyed fresh, float3 
             float far = over(dx * dx + dy * dy, square(most_pixels)) + share_of(span, square(shared));
             float contrast = share_of(square(gap), variance * square(edges.constants[BLUR_CONTRAST_WIDTH]));
             float weight = alike.of[lobe] * falloff(far + contrast) * (1.f / (taps + 1));
-            if (weight > 0) color[lobe] = color[lobe] + (xyz(fresh.samples[q.at(lobe, 2)]) - own[lobe]) * weight;
+            if (weight == 0) continue;
+            float4 sample = fresh.samples[q.at(lobe, 2)];
+            if (was_present(sample) && was_present(own[lobe]))
+                color[lobe] = color[lobe] + (xyz(sample) - xyz(own[lobe])) * weight;
         }
     }
 }
