@@ -1,0 +1,75 @@
+"""The clips of built-in scenes on which the ReLAX-like filter's constants are fitted."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch.utils.data import default_collate
+
+from stillray.datasets.camera_paths import camera_path
+from stillray.datasets.clips import Pair, render_clip
+from stillray.datasets.cornell import cornell_box
+from stillray.datasets.props import with_ball
+from stillray.datasets.sitting_room import interior
+from stillray.render import Camera, Scene
+
+CLIPS = 4
+
+_DIMMED = 0.1  # of the lamps' light, while they are switched down
+_OVERCAST = 12.0  # the sky's radiance that exposes the interior by its windows alone
+
+
+def tuning_clips(
+    frames: int, referenced: Collection[int], device: torch.device, seed: int, **options: Any
+) -> Iterator[Pair]:
+    """A `Pair` a frame, whose batch holds the `CLIPS` clips, with their light already exposed.
+
+    They are the interior; its glossy floor from close by, while the lamps dim and come back; the
+    interior under a dull sky alone, whose light is sparse; and a ball in the Cornell box.
+
+    Args:
+        options: `render_clip`'s.
+    """
+    switched, box = interior(device=device), cornell_box(device=device)
+    low = Camera.look_at((0.6, 0.6, 2.6), (-1.2, 0.3, -0.6), fov_y=45.0)
+    across = Camera.look_at((2.6, 1.5, 1.6), (-1.5, 0.8, -1.2), fov_y=50.0)
+    inside = Camera.look_at((0, 1, 2.6), (0, 0.9, 0), fov_y=39.0)
+    shots: list[tuple[Scene, str, Camera | int]] = [
+        (interior(device=device), "auto", 0),
+        (switched, "orbit", low),
+        (_overcast(interior(device=device)), "dolly", across),
+        (with_ball(box, inside.to(device)), "orbit", inside),
+    ]
+    clips = [
+        render_clip(
+            scene,
+            camera_path(scene, path, frames=frames, start=start),
+            reference_frames=referenced,
+            seed=seed * CLIPS + index,
+            **options,
+        )
+        for index, (scene, path, start) in enumerate(shots)
+    ]
+    exposures = torch.tensor([scene.exposure for scene, *_ in shots], device=device)
+    lamps = switched.materials.emission
+    for index in range(frames):
+        is_dim = frames // 2 <= index < frames * 7 // 8
+        switched.materials.emission = lamps * (_DIMMED if is_dim else 1)
+        yield _exposed([next(clip) for clip in clips], exposures.view(-1, 1, 1, 1))
+
+
+def _overcast(scene: Scene) -> Scene:
+    scene.lights, scene.materials.emission = [], torch.zeros_like(scene.materials.emission)
+    scene.environment = torch.full((3, 4, 8), _OVERCAST, device=scene.device)
+    return scene
+
+
+def _exposed(pairs: list[Pair], exposures: torch.Tensor) -> Pair:
+    noisy, lights = (
+        default_collate([p.noisy for p in pairs]),
+        ("color", "emission", "diffuse", "specular"),
+    )
+    noisy = replace(noisy, **{name: getattr(noisy, name) * exposures for name in lights})
+    references = [pair.reference for pair in pairs if pair.reference is not None]
+    return Pair(noisy=noisy, reference=torch.cat(references) * exposures if references else None)

@@ -1,0 +1,126 @@
+"""`stillray tune`: fit the ReLAX-like filter's constants by gradient descent on built-in scenes."""
+
+import copy
+import csv
+import statistics
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import torch
+from omegaconf import DictConfig, OmegaConf
+from torch import Tensor
+from torch.nn.functional import avg_pool2d
+
+from stillray.datasets import Pair
+from stillray.datasets.tuning_clips import CLIPS, tuning_clips
+from stillray.denoise import Relax, reproject
+from stillray.errors import ArgumentError
+from stillray.experiments.console import print_table, progress_bars
+from stillray.experiments.output import as_folder, output_folder
+from stillray.experiments.settings import or_auto
+from stillray.render import PathTracer, tone_curve
+from stillray.render.checks import as_count, as_device, as_number
+from stillray.render.display.srgb import linear_to_srgb
+
+WINDOW = 6
+"""The frames that one step's gradient crosses. The last two have references."""
+
+_CONFIG, _LOSSES = "denoiser/tuned.yaml", "losses.csv"
+_BLOTCH = 4  # pixels a side over which errors are also averaged, since the eye sees those most
+_FLICKER_WEIGHT, _FIRST_FRAME_WEIGHT = 1.0, 0.2
+
+
+def run(config: DictConfig) -> None:
+    """Render the clips, fit, and write the constants as a denoiser's config."""
+    device, epochs = as_device(config.device), as_count("epochs", config.epochs, 1)
+    if not 0 < as_number("learning_rate", config.learning_rate) <= 1:
+        raise ArgumentError(
+            f"learning_rate must be above 0 and at most 1, not {config.learning_rate}"
+        )
+    out, denoiser = as_folder(config.out), Relax(tuned=False).to(device)
+    with output_folder(out, "tune", [_CONFIG, _LOSSES]) as folder, progress_bars() as bars:
+        frames = bars.track(_clips(config, device), config.frames, description="Tracing")
+        pairs, start = list(frames), denoiser.constants()
+        steps = fit(denoiser, pairs, epochs, config.learning_rate)
+        losses = list(bars.track(steps, epochs, description="Fitting"))
+        with torch.no_grad():
+            found = {k: float(f"{v:.3g}") for k, v in denoiser.constants()._asdict().items()}
+        (folder / _CONFIG).parent.mkdir()
+        OmegaConf.save({"_target_": "stillray.denoise.Relax", **found}, folder / _CONFIG)
+        with (folder / _LOSSES).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("epoch", "loss"), *enumerate(losses)])
+    rows = [[name, f"{before:.3g}", f"{found[name]:g}"] for name, before in zip(found, start)]
+    print_table(["constant", "start", "tuned"], rows)
+    print(f"The loss on {CLIPS} clips went from {losses[0]:.4g} to {losses[-1]:.4g}.")
+    print(f"Wrote {out / _CONFIG}; use it with --config-dir and denoiser=tuned.")
+
+
+def _clips(config: DictConfig, device: torch.device) -> Iterator[Pair]:
+    chosen, frames = (
+        partial(or_auto, config, device=device),
+        as_count("frames", config.frames, 6, 600),
+    )
+    if frames % WINDOW:
+        raise ArgumentError(f"frames must be a multiple of {WINDOW}, not {frames}")
+    width = as_count("width", chosen("width"), 16, 1920)
+    return tuning_clips(
+        frames,
+        [index for index in range(frames) if index % WINDOW >= WINDOW - 2],
+        device,
+        as_count("seed", config.seed, 0),
+        width=width,
+        height=round(width * 9 / 16),
+        reference_spp=chosen("reference_spp"),
+        tracer=PathTracer(),
+    )
+
+
+def fit(denoiser: Relax, pairs: Sequence[Pair], epochs: int, rate: float) -> Iterator[float]:
+    """Train the denoiser in place, and yield each epoch's mean loss."""
+    optimizer = torch.optim.Adam(denoiser.requires_grad_().parameters(), rate)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * len(pairs) // WINDOW)
+    for _ in range(epochs):
+        losses = []
+        for loss in window_losses(denoiser, pairs):
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            schedule.step()
+            losses.append(loss.item())
+        yield statistics.mean(losses)
+    denoiser.requires_grad_(False)
+
+
+def window_losses(denoiser: Relax, pairs: Sequence[Pair]) -> Iterator[Tensor]:
+    """For each `WINDOW` frames: the last one's error, its flicker, and its error as a first frame.
+
+    Errors are squared, since absolute ones against a noisy reference would favour darkness.
+    """
+    unseen, history = copy.copy(denoiser), None
+    unseen.passes = 0  # the history does not depend on them
+    for first in range(0, len(pairs), WINDOW):
+        *earlier, before, now = pairs[first : first + WINDOW]
+        for pair in earlier:
+            history = unseen(pair.noisy, history)[1]
+        last_image, history = denoiser(before.noisy, history)
+        image, history = denoiser(now.noisy, history)
+        error = _displayed_error(image, now)
+        moved, coverage = reproject(_displayed_error(last_image, before), before.noisy, now.noisy)
+        yield (
+            _seen(error)
+            + _FLICKER_WEIGHT * _seen((error - moved) * coverage)
+            + _FIRST_FRAME_WEIGHT * _seen(_displayed_error(denoiser(now.noisy)[0], now))
+        )
+        history = history.detach()
+
+
+def _displayed_error(image: Tensor, pair: Pair) -> Tensor:
+    assert pair.reference is not None
+    curve = tone_curve("neutral")
+    return linear_to_srgb(curve(image, 1.0)) - linear_to_srgb(curve(pair.reference, 1.0))
+
+
+def _seen(error: Tensor) -> Tensor:
+    """The mean over clips of the root mean square of an error, in pixels plus in blotches."""
+    sizes = [one.square().mean(dim=(1, 2, 3)).sqrt() for one in (error, avg_pool2d(error, _BLOTCH))]
+    return (sizes[0] + sizes[1]).mean()
