@@ -8,4 +8,4 @@ seed: 0
 device: auto                # cpu, cuda, cuda:1, ...
 auto:                       # what auto means on each kind of device
   cpu: {width: 128, reference_spp: 64}
-  gpu: {width: 480, reference_spp: 256}
+  gpu: {width: 384, reference_spp: 256}

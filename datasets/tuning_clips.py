@@ -17,7 +17,7 @@ from stillray.render import Camera, Scene
 CLIPS = 4
 
 _DIMMED = 0.1  # of the lamps' light, while they are switched down
-_OVERCAST = 12.0  # the sky's radiance that exposes the interior by its windows alone
+_OVERCAST = 4.0  # the sky's radiance that exposes the interior by its windows alone
 
 
 def tuning_clips(

@@ -71,7 +71,7 @@ def _clips(config: DictConfig, device: torch.device) -> Iterator[Pair]:
         width=width,
         height=round(width * 9 / 16),
         reference_spp=chosen("reference_spp"),
-        tracer=PathTracer(),
+        tracer=PathTracer(compile=False),  # each clip has other features, and would compile anew
     )
 
 

@@ -4,7 +4,7 @@ import csv
 
 from omegaconf import DictConfig
 
-from stillray.experiments.bench import measures, quality, speed
+from stillray.experiments.bench import denoising, measures, quality, speed
 from stillray.experiments.console import print_table
 from stillray.experiments.output import check_output, output_folder
 from stillray.experiments.settings import Settings
@@ -16,6 +16,7 @@ _TABLE, _PICTURE, _SETTINGS = "bench.csv", "bench.png", "bench.yaml"
 _MEASURES = {
     "speed": (speed.measure, True),
     "xml": (measures.xml, True),
+    "denoise": (denoising.measure, False),
     "motion": (measures.motion, True),
     "quality": (quality.measure, True),
     "load": (measures.load, False),
