@@ -14,6 +14,7 @@ from stillray.experiments.failures import plain_failures
 COMMANDS = {
     "demo": ("stillray.experiments.demo", "render a noisy clip, denoise it, score it and report"),
     "render": ("stillray.experiments.picture", "render one picture and, on request, its guides"),
+    "denoise": ("stillray.experiments.denoise_files", "denoise any renderer's image files"),
     "tune": (
         "stillray.experiments.tune",
         "fit the ReLAX-like filter's constants to built-in scenes",

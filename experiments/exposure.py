@@ -16,6 +16,11 @@ def meter(scene: Scene, camera: Camera, tracer: PathTracer, aspect: float) -> fl
     """The exposure that shows this view's typical luminance as middle grey; 1 if it is black."""
     width = max(round(_METER_HEIGHT * aspect), 1)
     color = tracer(scene, camera, width=width, height=_METER_HEIGHT, spp=_METER_SPP).color
+    return exposure_of(color)
+
+
+def exposure_of(color: Tensor) -> float:
+    """That exposure for a linear picture `[B, 3, H, W]`."""
     level = _typical_luminance(color)
     return float(f"{_MIDDLE_GREY / level:.3g}") if level else 1.0
 

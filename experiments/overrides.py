@@ -1,5 +1,6 @@
 """From what the user typed to Hydra's override grammar, which rejects most bare paths."""
 
+import glob
 import os
 import re
 from collections import Counter
@@ -17,7 +18,7 @@ from stillray.datasets.camera_paths import PATH_NAMES
 from stillray.errors import ArgumentError, FileError
 from stillray.render.io.files import blaming, existing_file
 
-_PATH_KEYS = ("out", "environment", "character", "camera.path", "denoiser.checkpoint")
+_PATH_KEYS = ("out", "input", "environment", "character", "camera.path", "denoiser.checkpoint")
 _PATHS_IN_A_SCENE = ("path", "environment", "camera.path")
 
 
@@ -27,7 +28,7 @@ def translate(typed: str, multirun: bool, config_dir: Path | None) -> Override:
     if not has_value and not key.startswith("~"):
         raise ArgumentError(f"{typed!r} must be key=value, as in scene=room.glb")
     name = key.lstrip("+")
-    if name != "scene" and name not in _PATH_KEYS:
+    if name != "scene" and name not in _PATH_KEYS and not name.startswith("files."):
         override = _parse(typed)
         if override.is_sweep_override() and not multirun:
             raise ArgumentError(f"{typed} is a sweep: add --multirun, or write a list as [a,b]")
@@ -58,7 +59,7 @@ def _parse(text: str) -> Override:
 
 def _split(key: str, text: str) -> list[str]:
     """The paths in a value. A comma sweeps, unless the whole is a path that exists or is `out`."""
-    if _exists(text):
+    if _exists(text) or _is_sequence(text):
         return [text]
     if text.startswith(("'", '"')):
         override = _parse(f"{key}={text}")
@@ -71,6 +72,12 @@ def _split(key: str, text: str) -> list[str]:
 
 def _exists(path: str) -> bool:
     return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 (these never raise)
+
+
+def _is_sequence(path: str) -> bool:
+    """Whether it is the name of files that exist, with # or %04d for their digits."""
+    pattern, places = re.subn(r"#+|%0?\d*d", "[0-9]*", glob.escape(os.path.expanduser(path)))  # noqa: PTH111
+    return places > 0 and any(glob.iglob(pattern))  # noqa: PTH207 (it may be absolute)
 
 
 def _quote_path(path: str) -> str:

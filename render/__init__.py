@@ -1,6 +1,7 @@
 """Scenes, cameras, the path tracer and tone curves."""
 
 from stillray.render.display.tone import tone_curve
+from stillray.render.foreign.motion import check_motion
 from stillray.render.frame import Frame
 from stillray.render.integrators.tracer import PathTracer
 from stillray.render.io import load_scene, read_image
@@ -22,6 +23,7 @@ __all__ = [
     "SpotLight",
     "SunLight",
     "TextureMapping",
+    "check_motion",
     "load_scene",
     "read_image",
     "tone_curve",

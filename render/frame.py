@@ -87,6 +87,47 @@ class Frame:
         if self.jitter is not None:
             check_shape("Frame.jitter", self.jitter, (views, 2))
 
+    @staticmethod
+    def from_buffers(
+        color: Any,
+        *,
+        channels_last: bool = False,
+        motion_axes: str = "+x+y",
+        motion_units: str = "pixels",
+        camera: Camera | None = None,
+        jitter: Any = None,
+        previous: Frame | None = None,
+        check: bool = True,
+        **buffers: Any,
+    ) -> Frame:
+        """A frame of another renderer's tensors or arrays, each `[C, H, W]` or `[B, C, H, W]`.
+
+        Albedos are clamped, normals are decoded from n * 0.5 + 0.5 if need be and normalised, and
+        a depth that is infinite or huge becomes the sky's. Gradients flow back.
+
+        Args:
+            color, buffers: by `Frame`'s names. Further channels, such as alpha, are dropped, and a
+                buffer of one channel may lack that axis.
+            channels_last: they are `[H, W, C]` or `[B, H, W, C]`.
+            motion_axes: the stored channel and its sign for our x, then for our y, as in "+x-y".
+            motion_units: "pixels", "uv" (the picture spans 1) or "ndc" (it spans 2).
+            previous: the frame before, for its camera, its positions and a check of the motion.
+            check: warn of lacking guides, correlated noise, lobes that do not add up and motion
+                that does not fit. This waits for the device.
+        """
+        from stillray.render.foreign.intake import take_in  # these two import this module
+        from stillray.render.foreign.motion import Convention
+
+        return take_in(
+            {"color": color, **buffers},
+            channels_last=channels_last,
+            convention=Convention(motion_axes, motion_units),
+            camera=camera,
+            jitter=jitter,
+            previous=previous,
+            check=check,
+        )
+
     def buffers(self) -> dict[str, Tensor]:
         """The buffers that this frame has, by name."""
         return {name: getattr(self, name) for name in CHANNELS if getattr(self, name) is not None}

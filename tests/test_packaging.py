@@ -15,7 +15,7 @@ FOLDERS = ["stillray", "conf", "datasets", "denoise", "experiments", "render"]
 PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Frame Material Mesh PathTracer PointLight Scene SpotLight SunLight "
-    "TextureMapping load_scene read_image tone_curve",
+    "TextureMapping check_motion load_scene read_image tone_curve",
     "stillray.denoise": "Relax RelaxHistory Surfaces Svgf SvgfHistory reproject",
     "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
     "stillray.experiments.metrics": "energy flicker flip psnr relmse ssim",

@@ -21,7 +21,7 @@ _LARGEST_EXACT_INTEGER = 2**24  # in float32
 
 
 def read_image(path: PathLike, *, srgb: bool = True) -> Tensor:
-    """An EXR, HDR, PNG, JPEG, WebP, TGA or DDS image as linear float32 `[C, H, W]`, top row first.
+    """An EXR, HDR, PFM, PNG, JPEG, WebP, TGA or DDS as linear float32 `[C, H, W]`, top row first.
 
     The channels are the file's: grey or RGB, then alpha if it has one. The colour of an 8-bit or
     16-bit image is decoded from sRGB; pass `srgb=False` for data, such as normals. Floats are

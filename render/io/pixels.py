@@ -3,6 +3,8 @@
 import io
 import re
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ _DEEP_FORMATS = {
     ".dds": rb"DDS ",
     ".exr": rb"\x76\x2f\x31\x01",
     ".hdr": rb"#\?",
+    ".pfm": rb"P[Ff]\s",
     ".png": rb"\x89PNG.{20}(\x10|[\x02\x04]\x00)",
     ".tif": rb"II\*\x00|MM\x00\*",
 }
@@ -48,21 +51,29 @@ def _channels_first(pixels: np.ndarray) -> np.ndarray:
     return np.atleast_3d(pixels).transpose(2, 0, 1).copy()
 
 
-def _read_deep(path: Path, mips: bool) -> list[np.ndarray]:
-    """The levels of an image's first part."""
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """OpenImageIO's reader of a file, at its first part."""
     options = oiio.ImageSpec()
     options.attribute("oiio:UnassociatedAlpha", 1)
     file = oiio.ImageInput.open(str(path), options)
     if file is None:
         raise FileError(f"the image cannot be decoded: {_first_line(oiio.geterror())}")
     try:
-        levels = [_read_level(file, 0)]
-        while mips and file.seek_subimage(0, len(levels)) and _is_next_mip(file.spec(), levels[-1]):
-            levels.append(_read_level(file, len(levels)))
+        yield file
         file.geterror()  # or the library prints what no one has asked for
-        return levels
     finally:
         file.close()
+
+
+def _read_deep(path: Path, mips: bool) -> list[np.ndarray]:
+    """The levels of an image's first part."""
+    with opened(path) as file:
+        channels = _picture_channels(list(file.spec().channelnames))
+        levels = [read_channels(file, channels)]
+        while mips and file.seek_subimage(0, len(levels)) and _is_next_mip(file.spec(), levels[-1]):
+            levels.append(read_channels(file, channels))
+        return levels
 
 
 def _is_next_mip(spec: Any, last: np.ndarray) -> bool:
@@ -72,8 +83,8 @@ def _is_next_mip(spec: Any, last: np.ndarray) -> bool:
     return is_whole and (spec.height, spec.width) == halved != last.shape[1:]
 
 
-def _read_level(file: Any, level: int) -> np.ndarray:
-    """The level `[C, H, W]` at which an open file stands, as its display window shows it."""
+def read_channels(file: Any, channels: Sequence[int]) -> np.ndarray:
+    """`[C, H, W]` of the part and level at which an open file stands, in its display window."""
     spec = file.spec()
     check_image_size(spec.width, spec.height)
     check_image_size(spec.full_width, spec.full_height)
@@ -82,10 +93,9 @@ def _read_level(file: Any, level: int) -> np.ndarray:
     check_limit("values in an image", area * spec.nchannels)
     if spec.deep or spec.depth > 1 or "Cube" in spec.get_string_attribute("textureformat"):
         raise FileError("deep images, volumes and cube maps are not supported")
-    channels = _picture_channels(list(spec.channelnames))
-    first = min(channels)
+    first, place = min(channels), (file.current_subimage(), file.current_miplevel())
     kind = str(spec.format) if str(spec.format) in ("uint8", "uint16") else "float"
-    pixels = file.read_image(0, level, first, max(channels) + 1, kind)
+    pixels = file.read_image(*place, first, max(channels) + 1, kind)
     if pixels is None:
         raise FileError(f"the image cannot be decoded: {_first_line(file.geterror())}")
     pixels = pixels[..., [index - first for index in channels]]

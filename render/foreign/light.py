@@ -1,0 +1,85 @@
+"""Stand-ins for the parts of `color = emission + albedo * diffuse + specular_albedo * specular`."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import max_pool2d
+
+from stillray.render.display.luminance import luminance
+from stillray.render.foreign.geometry import sane
+from stillray.render.frame import LEAST_ALBEDO, Frame
+
+ALBEDO_OF = {"diffuse": "albedo", "specular": "specular_albedo"}
+
+LAMP_CONTRAST = 8.0
+"""How many times the picture's typical light a lamp is at least."""
+
+LAMP_EVENNESS = 0.9
+"""The least ratio of the darkest to the brightest of a lamp's 2x2 pixels. Noise is not so even."""
+
+
+def complete_light(frame: Frame, found: Tensor) -> dict[str, Tensor]:
+    """Emission, both lobes and their albedos. `found` `[B, 1, H, W]` is False for the sky.
+
+    Light that the frame's parts leave over goes to the lobes that it lacks, or else to emission.
+    A lobe that comes without its albedo is taken to hold the surface's colour.
+    """
+    color = frame.color.float()
+    parts, rest = {}, color if frame.emission is None else color - frame.emission
+    for lobe, albedo in ALBEDO_OF.items():
+        if getattr(frame, lobe) is not None:
+            own = getattr(frame, albedo)
+            parts[albedo] = torch.ones_like(color) if own is None else own
+            rest = rest - parts[albedo] * getattr(frame, lobe)
+    lacking = [lobe for lobe in ALBEDO_OF if getattr(frame, lobe) is None]
+    if not lacking:
+        return parts | ({"emission": rest} if frame.emission is None else {})
+
+    # Rounding leaves a little less than nothing over, which a denoiser would take for damage.
+    passes = ~found | ((rest < 0) & (color >= 0))
+    if frame.emission is None:
+        passes = passes | _lamps(rest)
+    direct, reflected = rest.where(passes, 0.0), rest.where(~passes, 0.0)
+    parts["emission"] = direct if frame.emission is None else frame.emission + direct
+    if len(lacking) == 2:
+        return parts | _both_lobes(frame, reflected, found & ~passes.all(dim=1, keepdim=True))
+    albedo = ALBEDO_OF[lacking[0]]
+    parts[albedo] = _albedo(getattr(frame, albedo), color)
+    return parts | {lacking[0]: reflected / parts[albedo]}
+
+
+def _albedo(given: Tensor | None, like: Tensor) -> Tensor:
+    return torch.ones_like(like) if given is None else sane(given).clamp(LEAST_ALBEDO, 1)
+
+
+def _both_lobes(frame: Frame, reflected: Tensor, reflects: Tensor) -> dict[str, Tensor]:
+    """One lighting for both. Denoisers keep pixels of the least albedo apart from the others.
+
+    Where no albedo accounts for the light, as on black gloss or on metal and glass that have no
+    albedo in their renderer, it is specular and white: divided by nearly 0 it would look absurd.
+    """
+    albedo = _albedo(frame.albedo, reflected).where(reflects, LEAST_ALBEDO)
+    shine = torch.full_like(albedo, LEAST_ALBEDO)
+    if frame.specular_albedo is not None:
+        shine = _albedo(frame.specular_albedo, reflected).where(reflects, LEAST_ALBEDO)
+    shine = shine.where((albedo > LEAST_ALBEDO) | (shine > LEAST_ALBEDO) | ~reflects, 1.0)
+    dull, shiny = albedo > LEAST_ALBEDO, shine > LEAST_ALBEDO
+    lighting = reflected / (albedo * dull + shine * shiny).clamp(min=LEAST_ALBEDO)
+    return {
+        "albedo": albedo,
+        "specular_albedo": shine,
+        "diffuse": lighting.where(dull, 0.0),
+        "specular": lighting.where(shiny, 0.0),
+    }
+
+
+def _lamps(light: Tensor) -> Tensor:
+    """`[B, 1, H, W]`, bright patches without noise and their rims, which a blur would spread."""
+    brightness = luminance(sane(light.detach()))
+    if min(brightness.shape[2:]) < 2:
+        return torch.zeros_like(brightness, dtype=torch.bool)
+    lit, pixels = brightness > 0, (2, 3)
+    logs = brightness.where(lit, 1.0).log().sum(dim=pixels, keepdim=True)
+    typical = (logs / lit.sum(dim=pixels, keepdim=True).clamp(min=1)).exp()
+    darkest, brightest = (sign * max_pool2d(sign * brightness, 2, stride=1) for sign in (-1, 1))
+    cores = (darkest > LAMP_CONTRAST * typical) & (darkest > LAMP_EVENNESS * brightest)
+    return max_pool2d(cores.float(), 4, stride=1, padding=2) > 0
