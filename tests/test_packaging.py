@@ -16,7 +16,8 @@ PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Frame Material Mesh PathTracer PointLight Scene SpotLight SunLight "
     "TextureMapping check_motion load_scene read_image tone_curve",
-    "stillray.denoise": "Relax RelaxHistory Surfaces Svgf SvgfHistory reproject",
+    "stillray.denoise": "Accumulate AccumulateHistory Oidn OidnHistory "
+    "Relax RelaxHistory Surfaces Svgf SvgfHistory reproject",
     "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
     "stillray.experiments.metrics": "energy flicker flip psnr relmse ssim",
 }

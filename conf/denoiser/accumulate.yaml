@@ -1,0 +1,2 @@
+_target_: stillray.denoise.Accumulate
+frames: 256
