@@ -17,6 +17,7 @@ from stillray.render import Camera, Scene
 CLIPS = 4
 
 _DIMMED = 0.1  # of the lamps' light, while they are switched down
+_POLISHED = 0.12  # a roughness
 _OVERCAST = 4.0  # the sky's radiance that exposes the interior by its windows alone
 
 
@@ -25,8 +26,9 @@ def tuning_clips(
 ) -> Iterator[Pair]:
     """A `Pair` a frame, whose batch holds the `CLIPS` clips, with their light already exposed.
 
-    They are the interior; its glossy floor from close by, while the lamps dim and come back; the
-    interior under a dull sky alone, whose light is sparse; and a ball in the Cornell box.
+    They are the interior; its floor, polished, from close by; the interior under a dull sky alone,
+    whose light is sparse; and a ball in the Cornell box. In the second and the last, the lamps dim
+    and come back.
 
     Args:
         options: `render_clip`'s.
@@ -35,11 +37,13 @@ def tuning_clips(
     low = Camera.look_at((0.6, 0.6, 2.6), (-1.2, 0.3, -0.6), fov_y=45.0)
     across = Camera.look_at((2.6, 1.5, 1.6), (-1.5, 0.8, -1.2), fov_y=50.0)
     inside = Camera.look_at((0, 1, 2.6), (0, 0.9, 0), fov_y=39.0)
+    box = with_ball(box, inside)
+    switched.materials.roughness[switched.materials.index("floor")] = _POLISHED
     shots: list[tuple[Scene, str, Camera | int]] = [
         (interior(device=device), "auto", 0),
         (switched, "orbit", low),
         (_overcast(interior(device=device)), "dolly", across),
-        (with_ball(box, inside.to(device)), "orbit", inside),
+        (box, "orbit", inside),
     ]
     clips = [
         render_clip(
@@ -52,10 +56,11 @@ def tuning_clips(
         for index, (scene, path, start) in enumerate(shots)
     ]
     exposures = torch.tensor([scene.exposure for scene, *_ in shots], device=device)
-    lamps = switched.materials.emission
+    lamps = [(scene.materials, scene.materials.emission) for scene in (switched, box)]
     for index in range(frames):
         is_dim = frames // 2 <= index < frames * 7 // 8
-        switched.materials.emission = lamps * (_DIMMED if is_dim else 1)
+        for materials, emission in lamps:
+            materials.emission = emission * (_DIMMED if is_dim else 1)
         yield _exposed([next(clip) for clip in clips], exposures.view(-1, 1, 1, 1))
 
 

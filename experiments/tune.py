@@ -10,6 +10,7 @@ import torch
 from omegaconf import DictConfig, OmegaConf
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
+from torch.nn.utils import parameters_to_vector
 
 from stillray.datasets import Pair
 from stillray.datasets.tuning_clips import CLIPS, tuning_clips
@@ -26,8 +27,9 @@ WINDOW = 6
 """The frames that one step's gradient crosses. The last two have references."""
 
 _CONFIG, _LOSSES = "denoiser/tuned.yaml", "losses.csv"
-_BLOTCH = 4  # pixels a side over which errors are also averaged, since the eye sees those most
+_SCALES = (1, 4, 16)  # pixels a side over which errors are averaged; the eye sees broad ones most
 _FLICKER_WEIGHT, _FIRST_FRAME_WEIGHT = 1.0, 0.2
+_DRIFT_WEIGHT = 1e-4  # holds near its start a constant that the clips say little about
 
 
 def run(config: DictConfig) -> None:
@@ -79,11 +81,13 @@ def fit(denoiser: Relax, pairs: Sequence[Pair], epochs: int, rate: float) -> Ite
     """Train the denoiser in place, and yield each epoch's mean loss."""
     optimizer = torch.optim.Adam(denoiser.requires_grad_().parameters(), rate)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * len(pairs) // WINDOW)
+    start = parameters_to_vector(denoiser.parameters()).detach()
     for _ in range(epochs):
         losses = []
         for loss in window_losses(denoiser, pairs):
             optimizer.zero_grad()
-            loss.backward()
+            drift = (parameters_to_vector(denoiser.parameters()) - start).square().sum()
+            (loss + _DRIFT_WEIGHT * drift).backward()
             optimizer.step()
             schedule.step()
             losses.append(loss.item())
@@ -121,6 +125,6 @@ def _displayed_error(image: Tensor, pair: Pair) -> Tensor:
 
 
 def _seen(error: Tensor) -> Tensor:
-    """The mean over clips of the root mean square of an error, in pixels plus in blotches."""
-    sizes = [one.square().mean(dim=(1, 2, 3)).sqrt() for one in (error, avg_pool2d(error, _BLOTCH))]
-    return (sizes[0] + sizes[1]).mean()
+    """The mean over clips of an error's root mean square, summed over the scales."""
+    pooled = (avg_pool2d(error, side, ceil_mode=True) for side in _SCALES)
+    return torch.stack([one.square().mean(dim=(1, 2, 3)).sqrt() for one in pooled]).sum(0).mean()

@@ -21,7 +21,7 @@ from stillray.render.kernels import Kernel
 
 @torch.no_grad()
 def measure(config: DictConfig, settings: Settings) -> Result:
-    """Each denoiser's milliseconds a frame, over a 1 spp clip with the camera and an object moving."""
+    """Each denoiser's milliseconds a frame, over a clip in which camera and object move."""
     count, repeats = (
         as_count("frames", config.frames, 2, 256),
         as_count("repeats", config.repeats, 1, 1000),

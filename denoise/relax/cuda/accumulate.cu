@@ -16,7 +16,8 @@ INLINE Means blend_reflection(Means surface, Means image, float trust, Reflectio
 
 INLINE Means with_sample(Means past, float3 sample, bool present, const float* constants) {
     float length = fminf(past.fast.w + present, constants[SLOW_FRAMES]);
-    float counts = present || past.fast.w < LEAST_LENGTH, slow_share = over(counts, fmaxf(length, 1));
+    float counts = present || past.fast.w < LEAST_LENGTH,
+          slow_share = over(counts, fmaxf(length, 1));
     float fast_share = over(counts, fmaxf(fminf(length, constants[FAST_FRAMES]), 1));
     float surprise = square(luminance(sample - xyz(past.slow)));
     float variance = fmaxf(1 - slow_share, 0) * (past.slow.w + slow_share * surprise);
@@ -24,14 +25,14 @@ INLINE Means with_sample(Means past, float3 sample, bool present, const float* c
             with_w(mix(xyz(past.fast), sample, fast_share), length)};
 }
 
-KERNEL accumulate(
-    GUIDES, const float4* __restrict__ samples, const float2* __restrict__ remotenesses,
-    const float4* __restrict__ noises, const float* __restrict__ motion,
-    const float* __restrict__ previous_position, const float* __restrict__ jitter, int has_history,
-    const float4* __restrict__ last_places, const float4* __restrict__ last_facings,
-    const float4* __restrict__ last_slows, const float4* __restrict__ last_fasts,
-    const float* __restrict__ last_jitter, LENS_ARGUMENTS(camera), LENS_ARGUMENTS(previous),
-    float4* __restrict__ slows, float4* __restrict__ gaps, int width, int height) {
+KERNEL accumulate(GUIDES, const float4* __restrict__ samples, const float2* __restrict__ remotenesses,
+                const float4* __restrict__ noises, const float* __restrict__ motion,
+                const float* __restrict__ previous_position, const float* __restrict__ jitter,
+                int has_history, const float4* __restrict__ last_places,
+                const float4* __restrict__ last_facings, const float4* __restrict__ last_slows,
+                const float4* __restrict__ last_fasts, const float* __restrict__ last_jitter,
+                LENS_ARGUMENTS(camera), LENS_ARGUMENTS(previous), float4* __restrict__ slows,
+                float4* __restrict__ gaps, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     Edges edges = EDGES;
@@ -44,11 +45,12 @@ KERNEL accumulate(
         Lookup last = {last_places, last_facings, last_slows, last_fasts, here};
         float3 before = last.wanted.position = p.read(previous_position);
         float dx = undamaged(motion[p.at(0, 2)]) + (jitter[2 * p.view] - last_jitter[2 * p.view]);
-        float dy = undamaged(motion[p.at(1, 2)]) + (jitter[2 * p.view + 1] - last_jitter[2 * p.view + 1]);
+        float dy =
+            undamaged(motion[p.at(1, 2)]) + (jitter[2 * p.view + 1] - last_jitter[2 * p.view + 1]);
         carry_over(p, p.x + dx, p.y + dy, last, past);
         if (VIRTUAL_MOTION) {
-            Reflection reflection = follow_reflection(
-                p, here, before, edges, remotenesses, LENS(camera, p.view), LENS(previous, p.view));
+            Reflection reflection = follow_reflection(p, here, before, edges, remotenesses,
+                                                      LENS(camera, p.view), LENS(previous, p.view));
             Means image[1] = {};
             float x = p.x + (dx + reflection.slide.x), y = p.y + (dy + reflection.slide.y);
             float trust = reflection.gloss > 0 ? carry_over(p, x, y, last, image) : 0;

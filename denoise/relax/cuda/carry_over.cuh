@@ -15,8 +15,9 @@ struct Lookup {
         float4 place = places[q.at()];
         float3 offset = xyz(place) - wanted.position, normal = xyz(facings[q.at()]);
         float tolerance = PLANE_TOLERANCE * wanted.depth + SLOPE_TOLERANCE * root(square(offset));
-        return (__float_as_int(place.w) == wanted.id) & (fabsf(dot(offset, wanted.normal)) <= tolerance)
-               & (square(normal - wanted.normal) <= square(NORMAL_TOLERANCE));
+        return (__float_as_int(place.w) == wanted.id) &
+               (fabsf(dot(offset, wanted.normal)) <= tolerance) &
+               (square(normal - wanted.normal) <= square(NORMAL_TOLERANCE));
     }
 };
 
@@ -47,7 +48,8 @@ INLINE float carry_over(Pixel p, float x, float y, Lookup last, Means (&past)[LO
         coverage += weight;
 #pragma unroll
         for (int i = 0; i < LOBES; i++) {
-            float4 slow = last.slows[q.at(2 - LOBES + i, 2)], fast = last.fasts[q.at(2 - LOBES + i, 2)];
+            float4 slow = last.slows[q.at(2 - LOBES + i, 2)],
+                   fast = last.fasts[q.at(2 - LOBES + i, 2)];
             past[i] = {past[i].slow + slow * weight, past[i].fast + fast * weight};
             room[i] = least(room[i], xyz(slow));
             sharp[i] = sharp[i] + xyz(slow) * (catmull_rom(dx, tx) * catmull_rom(dy, ty));
@@ -73,7 +75,8 @@ INLINE float carry_over(Pixel p, float x, float y, Lookup last, Means (&past)[LO
     for (int i = 0; i < LOBES; i++) {
         past[i] = {past[i].slow * scale, past[i].fast * scale};
         past[i].fast.w *= trust;
-        float3 bilinear = xyz(past[i].slow), change = most(least(sharp[i] - bilinear, room[i]), room[i] * -1);
+        float3 bilinear = xyz(past[i].slow),
+               change = most(least(sharp[i] - bilinear, room[i]), room[i] * -1);
         if (whole) past[i].slow = with_w(bilinear + change, past[i].slow.w);
     }
     return trust;

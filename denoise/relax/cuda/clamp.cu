@@ -10,7 +10,7 @@ INLINE float kept_share(float squared_mean, float mean_square, float rounding, f
 INLINE float local_kept(Pixel p, int lobe, const float4* gaps, float rounding, float deviations) {
     float3 sum = {};
     float lumas = 0, chromas = 0, count = 0;
-    FOR_SQUARE(CLAMP_RADIUS) {
+    FOR_SQUARE (CLAMP_RADIUS) {
         Pixel q = p.moved(dx, dy);
         if (!q.is_inside()) continue;
         float4 gap = gaps[q.at(lobe, 2)];
@@ -37,10 +37,9 @@ INLINE float wide_kept(Pixel p, int lobe, const float4* blocks, float rounding, 
     return kept_share(square(over(sums.x, sums.z)), over(sums.y, sums.z), rounding, deviations);
 }
 
-KERNEL clamp(
-    const float* __restrict__ constants, const float4* __restrict__ gaps,
-    const float4* __restrict__ blocks, float4* __restrict__ slows, float4* __restrict__ fasts,
-    int width, int height) {
+KERNEL clamp(const float* __restrict__ constants, const float4* __restrict__ gaps,
+           const float4* __restrict__ blocks, float4* __restrict__ slows,
+           float4* __restrict__ fasts, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     FOR_LOBES {

@@ -5,10 +5,11 @@
 #define FOR_LOBES _Pragma("unroll") for (int lobe = 0; lobe < 2; lobe++)
 
 // Position and id; normal and depth; roughness. Each is [B, H, W].
-#define GUIDES                                                                  \
+#define GUIDES                                                             \
     const float4* __restrict__ places, const float4* __restrict__ facings, \
         const float* __restrict__ roughnesses, const float* __restrict__ constants
-#define EDGES Edges{places, facings, roughnesses, constants}
+#define EDGES \
+    Edges { places, facings, roughnesses, constants }
 
 INLINE float luma(float4 color) { return (color.x + 2 * color.y + color.z) / 4; }
 

@@ -1,5 +1,5 @@
-// From a frame's planes to packed guides and clean samples, with their remoteness in w. Its sign bit
-// marks a missing sample.
+// From a frame's planes to packed guides and clean samples, with their remoteness in w. Its sign
+// bit marks a missing sample.
 #include "denoise/relax/cuda/present.cuh"
 
 __device__ float3 mended(Pixel p, const float* buffer, float3 own, float typical) {
@@ -16,18 +16,18 @@ __device__ float3 mended(Pixel p, const float* buffer, float3 own, float typical
 }
 
 INLINE int reflected_channels(float3 albedo) {
-    return (albedo.x > LEAST_ALBEDO) + 2 * (albedo.y > LEAST_ALBEDO) + 4 * (albedo.z > LEAST_ALBEDO);
+    return (albedo.x > LEAST_ALBEDO) + 2 * (albedo.y > LEAST_ALBEDO) +
+           4 * (albedo.z > LEAST_ALBEDO);
 }
 
-KERNEL pack(
-    const float* __restrict__ diffuse, const float* __restrict__ specular,
-    const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
-    const float* __restrict__ diffuse_distance, const float* __restrict__ specular_distance,
-    const float* __restrict__ position, const float* __restrict__ normal,
-    const float* __restrict__ depths, const float* __restrict__ roughness,
-    const unsigned* __restrict__ ids, const float* __restrict__ tallies,
-    float4* __restrict__ places, float4* __restrict__ facings, float* __restrict__ roughnesses,
-    float4* __restrict__ samples, int width, int height) {
+KERNEL pack(const float* __restrict__ diffuse, const float* __restrict__ specular,
+          const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
+          const float* __restrict__ diffuse_distance, const float* __restrict__ specular_distance,
+          const float* __restrict__ position, const float* __restrict__ normal,
+          const float* __restrict__ depths, const float* __restrict__ roughness,
+          const unsigned* __restrict__ ids, const float* __restrict__ tallies,
+          float4* __restrict__ places, float4* __restrict__ facings,
+          float* __restrict__ roughnesses, float4* __restrict__ samples, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     int kind = 8 * reflected_channels(p.read(albedo)) + reflected_channels(p.read(specular_albedo));

@@ -19,24 +19,26 @@ struct Lens {
         float nearest = 1e-4f * fmaxf(fmaxf(fabsf(x), fabsf(y)), fabsf(z)) + 1e-20f;
         float pinhole = 2 * tanf(fov_y * (3.14159265f / 360)) * fmaxf(-z, nearest);
         float scale = over(1, ortho_height > 0 ? ortho_height : pinhole);
-        return {z >= 0 && (ortho_height > 0 || x == 0) ? 1e6f : x * scale * pixel_aspect, -y * scale};
+        return {z >= 0 && (ortho_height > 0 || x == 0) ? 1e6f : x * scale * pixel_aspect,
+                -y * scale};
     }
 };
 
-#define LENS_ARGUMENTS(name)                                                            \
+#define LENS_ARGUMENTS(name)                                                             \
     const float *name##_to_world, const float *name##_fov_y, const float *name##_aspect, \
         const float *name##_ortho
-#define LENS(name, view) \
-    Lens{name##_to_world + 16 * view, name##_fov_y[view], name##_aspect[view], name##_ortho[view]}
+#define LENS(name, view)                                                                         \
+    Lens {                                                                                       \
+        name##_to_world + 16 * view, name##_fov_y[view], name##_aspect[view], name##_ortho[view] \
+    }
 
 struct Reflection {
     float2 slide;  // its motion less the surface's
     float gloss, surface_frames;
 };
 
-INLINE Reflection follow_reflection(
-    Pixel p, Surface here, float3 before, Edges edges, const float2* remotenesses, Lens lens,
-    Lens previous) {
+INLINE Reflection follow_reflection(Pixel p, Surface here, float3 before, Edges edges,
+                                    const float2* remotenesses, Lens lens, Lens previous) {
     float3 view = lens.view(here.position);
     float turn = fmaxf(root(square(view - previous.view(before))), LEAST_TURN);
     float frames = over(edges.constants[SLIDE_LOBES] * (square(here.roughness) + LEAST_LOBE), turn);
@@ -44,7 +46,7 @@ INLINE Reflection follow_reflection(
     if (gloss == 0) return {{}, 0, frames};
 
     float total = 0, count = 0, bend = 0, extent = LEAST_SCALE;
-    FOR_SQUARE(1) {
+    FOR_SQUARE (1) {
         Pixel q = p.moved(dx, dy);
         if (!q.is_inside()) continue;
         Surface there = edges.at(q);
@@ -55,10 +57,14 @@ INLINE Reflection follow_reflection(
     }
     if (count == 0) return {{}, 0, frames};
     float remoteness = over(total, count), curvature = over(fabsf(bend), extent);
-    float nearness = fmaxf(1 - remoteness + 2 * curvature * here.depth * remoteness, 1 / FARTHEST_IMAGE);
+    float nearness =
+        fmaxf(1 - remoteness + 2 * curvature * here.depth * remoteness, 1 / FARTHEST_IMAGE);
     float behind = over(here.depth * remoteness, nearness) * (1 - square(here.roughness));
-    float3 shift = before - here.position, mirrored = here.normal * (2 * dot(shift, here.normal)) - shift;
+    float3 shift = before - here.position,
+           mirrored = here.normal * (2 * dot(shift, here.normal)) - shift;
     float3 image = before + view * behind + mirrored * over(1 - remoteness, nearness);
     float2 to = previous.place(image), from = previous.place(before);
-    return {{undamaged((to.x - from.x) * p.height), undamaged((to.y - from.y) * p.height)}, gloss, frames};
+    return {{undamaged((to.x - from.x) * p.height), undamaged((to.y - from.y) * p.height)},
+            gloss,
+            frames};
 }

@@ -1,15 +1,14 @@
 // What the pre-blur needs of each pixel's 3x3: fill_remoteness, and each lobe's mean and variance.
 #include "denoise/relax/cuda/edges.cuh"
 
-KERNEL survey(
-    GUIDES, const float4* __restrict__ samples, float2* __restrict__ remotenesses,
-    float4* __restrict__ noises, int width, int height) {
+KERNEL survey(GUIDES, const float4* __restrict__ samples, float2* __restrict__ remotenesses,
+            float4* __restrict__ noises, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     Edges edges = EDGES;
     Surface here = edges.at(p);
     float own[2], filled[2] = {}, weights[2] = {}, sum[2] = {}, squares[2] = {}, count = 0;
-    FOR_SQUARE(1) {
+    FOR_SQUARE (1) {
         Pixel q = p.moved(dx, dy);
         if (!q.is_inside()) continue;
         Weights alike = FILL_DISTANCES && (dx || dy) ? edges.alike(here, edges.at(q)) : Weights{};

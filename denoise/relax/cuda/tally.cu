@@ -1,11 +1,11 @@
-// The sums behind _typical in samples.py: for each view, the logarithms of lit pixels and their count.
+// The sums behind _typical in samples.py: for each view, the logarithms of lit pixels and their
+// count.
 #include "denoise/relax/cuda/present.cuh"
 
 constexpr int ROWS = 16;  // that one thread sums, to spare the atomics
 
-KERNEL tally(
-    const float* __restrict__ diffuse, const float* __restrict__ specular, float* tallies,
-    int width, int height) {
+KERNEL tally(const float* __restrict__ diffuse, const float* __restrict__ specular, float* tallies,
+           int width, int height) {
     Pixel p = own_pixel(width, height);
     if (p.y % ROWS) return;
     float logs = 0, lit = 0;
