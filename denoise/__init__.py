@@ -5,6 +5,8 @@ from stillray.denoise.oidn import Oidn, OidnHistory
 from stillray.denoise.relax.module import Relax
 from stillray.denoise.relax.temporal import RelaxHistory
 from stillray.denoise.reprojection import Surfaces, reproject
+from stillray.denoise.resolve.history import ResolveHistory
+from stillray.denoise.resolve.module import TemporalResolve
 from stillray.denoise.svgf import Svgf, SvgfHistory
 
 __all__ = [
@@ -14,8 +16,10 @@ __all__ = [
     "OidnHistory",
     "Relax",
     "RelaxHistory",
+    "ResolveHistory",
     "Surfaces",
     "Svgf",
     "SvgfHistory",
+    "TemporalResolve",
     "reproject",
 ]

@@ -17,7 +17,7 @@ PUBLIC = {
     "stillray.render": "Camera Frame Material Mesh PathTracer PointLight Scene SpotLight SunLight "
     "TextureMapping check_motion load_scene read_image tone_curve",
     "stillray.denoise": "Accumulate AccumulateHistory Oidn OidnHistory "
-    "Relax RelaxHistory Surfaces Svgf SvgfHistory reproject",
+    "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve reproject",
     "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
     "stillray.experiments.metrics": "energy flicker flip psnr relmse ssim",
 }

@@ -1,0 +1,1 @@
+"""Anti-aliasing and upscaling over frames, after any denoiser."""
