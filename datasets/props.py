@@ -45,8 +45,8 @@ def with_ball(scene: Scene, camera: Camera) -> Scene:
 @torch.no_grad()
 def _depths(scene: Scene, camera: Camera) -> Tensor:
     """`[H, W]` on the CPU, of a square picture. Sky, and what is far, count as the median depth."""
-    size = {"width": _PROBE_PIXELS, "height": _PROBE_PIXELS}
-    frame = PathTracer(bounces=0, compile=False)(scene.at(0.0), camera, jitter=(0, 0), **size)
+    tracer = PathTracer(bounces=0, compile=False)
+    frame = tracer(scene.at(0.0), camera, width=_PROBE_PIXELS, height=_PROBE_PIXELS, jitter=(0, 0))
     assert frame.first_depth is not None
     depths = frame.first_depth[0, 0].cpu()
     typical = depths[depths > 0].median().nan_to_num(1.0)
