@@ -8,6 +8,7 @@ from typing import Any
 import hydra
 import torch
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import MissingConfigException
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from torch import Tensor, nn
 
@@ -99,7 +100,13 @@ def _denoisers(entries: Any, device: torch.device) -> dict[str, nn.Module]:
     for entry in entries if isinstance(entries, ListConfig) else [entries]:
         if not isinstance(entry, str):
             raise ArgumentError(f"denoisers must list names, as in [relax,svgf], not {entry}")
-        own = hydra.compose("demo", [*search, f"denoiser={quote(entry)}"]).denoiser
+        try:
+            own = hydra.compose("demo", [*search, f"denoiser={quote(entry)}"]).denoiser
+        except MissingConfigException as error:
+            known = ", ".join(error.options or ())
+            raise ArgumentError(
+                f"denoisers: there is no config {error.missing_cfg_file}; there are {known}"
+            ) from error
         OmegaConf.update(own, "name", own.get("name", entry), force_add=True)
         name, module = build_denoiser(own, device)
         if name in (*denoisers, _FLOOR):
