@@ -1,7 +1,7 @@
 """Noisy frames along a camera path, with clean references."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from stillray.render import Camera, Frame, PathTracer, Scene
 from stillray.render.checks import as_count
 from stillray.render.integrators.render_pass import Progress
 from stillray.render.integrators.tracer import MOST_SPP, as_jitters
-from stillray.render.integrators.wavefronts import Film
+from stillray.render.integrators.wavefronts import MOST_PIXELS_A_SIDE, Film
 
 MOST_SEED = 2**63 - 1
 
@@ -46,6 +46,7 @@ def render_clip(
     repeats: int = 1,
     seed: int = 0,
     jitter: Any = (0.0, 0.0),
+    output_size: tuple[int, int] | None = None,
     fps: float = FPS,
     tracer: PathTracer | None = None,
     progress: Progress | None = None,
@@ -60,7 +61,9 @@ def render_clip(
         reference_frames: the indices of the frames that get a reference; all by default.
         repeats: how many independent noisy renders each frame's batch holds.
         jitter: `(dx, dy)`, or `[frames, 2]`, in pixels; None draws each sample's own place.
-            A reference goes through its frame's jitter.
+            A reference goes through its frame's jitter, unless there is an `output_size`.
+        output_size: `(width, height)`, for judging a temporal resolve. References are then of this
+            size, averaged over each pixel, with textures read at full size.
         progress: called with the number of paths traced since its last call.
     """
     if not len(cameras) or not all(isinstance(one, Camera) and len(one) == 1 for one in cameras):
@@ -74,7 +77,14 @@ def render_clip(
     film = Film.of(1, width, height, None)
     spp, half_spp = as_count("spp", spp, 1, MOST_SPP), half_of(reference_spp)
     repeats, seed = as_count("repeats", repeats, 1), as_count("seed", seed, 0, MOST_SEED)
-    trace = tracer or PathTracer()
+    trace = trace_reference = tracer or PathTracer()
+    resolved: dict[str, Any] = {}
+    if output_size is not None:
+        if not isinstance(output_size, Sequence) or len(output_size) != 2:
+            raise ArgumentError(f"output_size must be (width, height), not {output_size!r}")
+        across, down = (as_count("output_size", n, 1, MOST_PIXELS_A_SIDE) for n in output_size)
+        resolved = {"width": across, "height": down, "jitter": None}
+        trace_reference = replace(trace, mips=False)
 
     def pair(index: int) -> Pair:
         now, camera, before = scene.at(times[index]), cameras[index], max(index - 1, 0)
@@ -93,7 +103,7 @@ def render_clip(
         if index not in referenced:
             return Pair(noisy=noisy)
         both = Camera.cat([camera] * 2)
-        halves = trace(now, both, spp=half_spp, seed=seeds[:2], **view).color
+        halves = trace_reference(now, both, spp=half_spp, seed=seeds[:2], **view | resolved).color
         return Pair(noisy=noisy, reference=halves.mean(0, keepdim=True), reference_halves=halves)
 
     return map(pair, range(len(cameras)))

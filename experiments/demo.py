@@ -3,96 +3,41 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from omegaconf import DictConfig
-from torch import Tensor, nn
+from torch import Tensor
 
-from stillray.datasets import Pair, render_clip
-from stillray.datasets.clips import half_of
 from stillray.errors import warn
 from stillray.experiments.console import print_table, progress_bars
-from stillray.experiments.denoisers import build_denoiser, denoise
+from stillray.experiments.demo_plan import Plan
+from stillray.experiments.denoisers import denoise
 from stillray.experiments.events import write_events
 from stillray.experiments.exposure import warn_if_badly_exposed
 from stillray.experiments.metrics import flip_map
 from stillray.experiments.output import check_output, output_folder
 from stillray.experiments.report import Report
 from stillray.experiments.scores import NOISY, Scores, summary, write_csv
-from stillray.experiments.settings import Settings, or_auto
+from stillray.experiments.settings import Settings
+from stillray.experiments.stage_views import StageView, read_stages, view_stages, write_stages
 from stillray.render import Camera, Scene
-from stillray.render.checks import as_count, as_floats
-from stillray.render.integrators.render_pass import Progress
-from stillray.render.integrators.tracer import MOST_SPP
 from stillray.render.io import write_exr, write_png
 
-_MOST_FRAMES = 10_000  # file names have four digits
 _NEAR_FLOOR_DECIBELS = 3.0  # half of the squared error
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Plan:
-    """The command's keys, checked. `scored` lists the frames that get a reference."""
-
-    settings: Settings
-    spp: int
-    reference_spp: int
-    frames: int
-    scored: list[int]
-    repeats: int
-    jitter: Tensor | None
-    denoiser_name: str
-    denoiser: nn.Module
-
-    @classmethod
-    def read(cls, config: DictConfig) -> _Plan:
-        settings = Settings.read(config)
-        chosen = partial(or_auto, config, device=settings.device)
-        frames = as_count("frames", chosen("frames"), 1, _MOST_FRAMES)
-        name, denoiser = build_denoiser(config.get("denoiser"), settings.device)
-        return cls(
-            settings=settings,
-            spp=as_count("spp", config.spp, 1, MOST_SPP),
-            reference_spp=2 * half_of(chosen("reference_spp")),
-            frames=frames,
-            scored=_spread(chosen("scored_frames"), frames),
-            repeats=as_count("repeats", config.repeats, 1),
-            jitter=None if config.jitter is None else as_floats("jitter", config.jitter, (2,)),
-            denoiser_name=name,
-            denoiser=denoiser,
-        )
-
-    def picture_files(self, frame: int) -> list[tuple[str, str]]:
-        """The kind and the name of each of a frame's files."""
-        kinds, suffixes = ["noisy", "denoised"], ["png"]
-        if frame in self.scored:
-            kinds, suffixes = [*kinds, "reference"], [*suffixes, "exr"]
-        return [(kind, f"{kind}/{frame:04}.{suffix}") for kind in kinds for suffix in suffixes]
-
-    @property
-    def files(self) -> list[str]:
-        pictures = (name for frame in range(self.frames) for _, name in self.picture_files(frame))
-        return ["report.html", "metrics.csv", "demo.yaml", *pictures]
-
-    @property
-    def paths(self) -> int:
-        samples = self.frames * self.repeats * self.spp + len(self.scored) * self.reference_spp
-        return self.settings.width * self.settings.height * samples
 
 
 @dataclass
 class _Results:
-    """The scores, and the last frame's linear pictures `[3, H, W]`."""
+    """The scores, and the last frame's linear pictures `[3, H, W]` and stages `[C, H, W]`."""
 
     methods: dict[str, Scores]
     floor: Scores = field(default_factory=Scores)
     pictures: dict[str, Tensor] = field(default_factory=dict)
     reference_half: Tensor = field(default_factory=Tensor)
+    stages: dict[str, Tensor] = field(default_factory=dict)
 
     def is_floor_near(self, name: str) -> bool:
         """Whether the reference's noise is much of this method's error."""
@@ -102,21 +47,23 @@ class _Results:
 
 def check(config: DictConfig) -> None:
     """Raise what `run` would for a bad key or a clash in `out`."""
-    plan = _Plan.read(config)
+    plan = Plan.read(config)
     check_output(plan.settings.out, "demo", plan.files)
 
 
 @torch.no_grad()
 def run(config: DictConfig) -> None:
     """Do the whole job and write it to `out`."""
-    plan = _Plan.read(config)
+    plan = Plan.read(config)
     settings = plan.settings
     with output_folder(settings.out, "demo", plan.files) as folder:
         scene, cameras = settings.scene.stage(
             settings.device, settings.tracer, plan.frames, settings.fps
         )
         results = _denoise_clip(plan, scene, cameras, folder)
-        report = _report(plan, config, results, scene.exposure)
+        stages = view_stages(results.stages, partial(settings.display, exposure=scene.exposure))
+        write_stages(folder / "stages", stages)
+        report = _report(plan, config, results, stages, scene.exposure)
         write_csv(folder / "metrics.csv", report.scene, report.methods, config.get("swept", {}))
         write_events(folder / "tensorboard", report.methods, report.pictures, plan.frames - 1)
         (folder / "report.html").write_text(report.html(), encoding="utf-8")
@@ -129,40 +76,19 @@ def run(config: DictConfig) -> None:
     print(f"or run: tensorboard --logdir {shlex.quote(str(settings.out / 'tensorboard'))}")
 
 
-def _spread(count: Any, frames: int) -> list[int]:
-    """The last frame of each of `count` equal parts of the clip."""
-    parts = frames if count == "all" else min(as_count("scored_frames", count, 1), frames)
-    return [(part + 1) * frames // parts - 1 for part in range(parts)]
-
-
-def _pairs(plan: _Plan, scene: Scene, cameras: list[Camera], progress: Progress) -> Iterator[Pair]:
-    settings = plan.settings
-    return render_clip(
-        scene,
-        cameras,
-        width=settings.width,
-        height=settings.height,
-        spp=plan.spp,
-        reference_spp=plan.reference_spp,
-        reference_frames=plan.scored,
-        repeats=plan.repeats,
-        seed=settings.seed,
-        jitter=plan.jitter,
-        fps=settings.fps,
-        tracer=settings.tracer,
-        progress=progress,
-    )
-
-
-def _denoise_clip(plan: _Plan, scene: Scene, cameras: list[Camera], folder: Path) -> _Results:
+def _denoise_clip(plan: Plan, scene: Scene, cameras: list[Camera], folder: Path) -> _Results:
     """Trace, denoise, score and write frame by frame, so that a clip of any length fits."""
-    name, history = plan.denoiser_name, None
+    name, history, noisy_history = plan.denoiser_name, None, None
     results = _Results({NOISY: Scores(), name: Scores()})
     with progress_bars() as bars:
         traced = partial(bars.advance, bars.add_task("Tracing", total=plan.paths))
-        pairs = _pairs(plan, scene, cameras, traced)
+        pairs = plan.pairs(scene, cameras, traced)
         for index, pair in enumerate(bars.track(pairs, plan.frames, description="Denoising")):
             noisy = pair.noisy.color.clone()  # a user's denoiser may work in place
+            if plan.resolve is not None:
+                noisy, noisy_history = plan.resolve(pair.noisy, noisy_history)
+            if plan.stages and index == plan.frames - 1:
+                results.stages = read_stages(name, plan.denoiser, pair.noisy, history)
             denoised, history = denoise(name, plan.denoiser, pair.noisy, history)
             results.pictures = {"noisy": noisy[0], "denoised": denoised[0]}
             if pair.reference is not None and pair.reference_halves is not None:
@@ -183,13 +109,18 @@ def _write_picture(path: Path, picture: Tensor, settings: Settings, exposure: fl
         write_png(path, settings.display(picture, exposure))
 
 
-def _report(plan: _Plan, config: DictConfig, results: _Results, exposure: float) -> Report:
+def _report(
+    plan: Plan, config: DictConfig, results: _Results, stages: list[StageView], exposure: float
+) -> Report:
     settings, pictures = plan.settings, results.pictures
     judged = {
         "noisy": pictures["noisy"],
         "denoised": pictures["denoised"],
         "the reference’s own noise": results.reference_half,
     }
+    resolving = []
+    if plan.resolve is not None:
+        resolving.append("{} resolve from {}×{}".format(plan.resolve.mode, *plan.render_size))
     return Report(
         scene=settings.scene.name,
         facts=[
@@ -197,11 +128,14 @@ def _report(plan: _Plan, config: DictConfig, results: _Results, exposure: float)
             f"{plan.frames} frames at {plan.spp} spp",
             f"{settings.tracer.bounces} bounces",
             f"denoised by {plan.denoiser_name}",
+            *resolving,
             f"references at {plan.reference_spp} spp",
         ],
         methods=results.methods,
         floor=results.floor,
         is_floor_near=results.is_floor_near(plan.denoiser_name),
+        is_resolved=plan.resolve is not None,
+        stages=stages,
         pictures={kind: settings.display(one, exposure) for kind, one in pictures.items()},
         errors={
             caption: flip_map(one, pictures["reference"], exposure)[0, 0]

@@ -7,6 +7,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 from torch import Tensor, nn
 
+from stillray.denoise import TemporalResolve
 from stillray.errors import ArgumentError, warn
 from stillray.experiments.scores import NOISY
 from stillray.render import Frame
@@ -32,7 +33,8 @@ def denoise(name: str, module: nn.Module, frame: Frame, history: Any) -> tuple[T
     result = module(frame, history)
     if not isinstance(result, tuple) or len(result) != 2:
         raise ArgumentError(f"denoiser {name} must return (image, history)")
-    check_shape(f"the image of denoiser {name}", result[0], tuple(frame.color.shape))
+    if not isinstance(module, TemporalResolve):  # which checks its own denoiser's
+        check_shape(f"the image of denoiser {name}", result[0], tuple(frame.color.shape))
     if not result[0].isfinite().all():
         warn(f"denoiser {name} returned a NaN or an infinity")
     return result[0].to(frame.color), result[1]

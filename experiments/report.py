@@ -7,11 +7,13 @@ from importlib import resources
 from itertools import cycle
 
 import jinja2
+import torch
 from torch import Tensor
 
 from stillray.experiments.metrics import METRICS
 from stillray.experiments.plots import heat_map, plot_by_frame
 from stillray.experiments.scores import Scores, summary
+from stillray.experiments.stage_views import StageView
 from stillray.render.io import encode_png
 
 _COLORS = ("#d9722b", "#1b7f86")
@@ -25,8 +27,10 @@ class Report:
         facts: the run's sizes, in a few words each.
         methods: the noisy input's scores, then the denoiser's.
         floor: the scores of a reference's halves against it, which measure its own noise.
+        is_resolved: whether both went through a temporal resolve.
         pictures: the last frame as sRGB `[3, H, W]`: noisy, denoised and reference.
         errors: that frame's FLIP errors `[H, W]`, by caption.
+        stages: that frame inside the denoiser, if it was asked for.
         settings: YAML.
     """
 
@@ -35,8 +39,10 @@ class Report:
     methods: Mapping[str, Scores]
     floor: Scores
     is_floor_near: bool
+    is_resolved: bool
     pictures: Mapping[str, Tensor]
     errors: Mapping[str, Tensor]
+    stages: list[StageView]
     settings: str
 
     def html(self) -> str:
@@ -53,6 +59,8 @@ class Report:
             rows=rows,
             pictures={name: _png(picture) for name, picture in self.pictures.items()},
             errors={name: _png(heat_map(errors)) for name, errors in self.errors.items()},
+            stages=[(stage, _png(stage.picture)) for stage in self.stages],
+            ramp=_png(heat_map(torch.linspace(0, 1, 64)[None])),
             plots={metric: self._plot(metric, lines) for metric in METRICS},
         )
 

@@ -38,8 +38,8 @@ DEPTH_TOLERANCE = 0.02
 SLACK_SAMPLES = 12.0
 """The samples a pixel over which its slack falls to 1/e."""
 
-THIN_SHARE, CHANGED_SHARE = 0.35, 0.5
-"""Of its contrast, a line that comes or goes moves a 3x3 mean by a third. More is changed light."""
+THIN_SHARE, CHANGED_SHARE = 0.5, 0.75
+"""Of the slack: a change of level that fine detail explains, and one that is changed light."""
 
 SHORTENING = 2.0
 """A history keeps half its weight where clamping moves it by the samples' spread over this."""
@@ -84,7 +84,7 @@ def sharpen(image: Tensor, amount: float) -> Tensor:
 
 def _within(value: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Not `clamp`, which drops the gradient of bounds that are equal."""
-    return value.maximum(low).minimum(high)
+    return low.where(value < low, high.where(value > high, value))
 
 
 def _gather(found: Survey, x: Tensor, y: Tensor, scale: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -94,7 +94,7 @@ def _gather(found: Survey, x: Tensor, y: Tensor, scale: float) -> tuple[Tensor, 
         return {i: ((0.5 - d * scale) / RIM + 0.5).clamp(0, 1) for i, d in enumerate((t, 1 - t))}
 
     guess = GUESS_WEIGHT / scale**2
-    total = _bicubic(found.color, x, y) * guess
+    total = _bicubic(found.color, x, y)[0] * guess
     weight, thinness = torch.full_like(total[:, :1], guess), torch.zeros_like(total[:, :1])
     for texel, share, inside in taps_around(x, y, found.color, box):
         share = share * inside * fetch(found.present, texel)
@@ -103,15 +103,16 @@ def _gather(found: Survey, x: Tensor, y: Tensor, scale: float) -> tuple[Tensor, 
     return total, weight, thinness
 
 
-def _bicubic(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Catmull-Rom, kept within the nearest four texels so that it does not ring."""
+def _bicubic(image: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Catmull-Rom, and the range of the nearest four texels, which holds it from ringing."""
     taps = taps_around(x, y, image, catmull_rom)
     texels = [fetch(image, texel) for texel, *_ in taps]
     total = torch.zeros_like(texels[0])
     for value, (_, weight, _) in zip(texels, taps):
         total = total.addcmul(value, weight)
     nearest = torch.stack(texels[5:7] + texels[9:11])
-    return _within(total, nearest.amin(dim=0), nearest.amax(dim=0))
+    low, high = nearest.amin(dim=0), nearest.amax(dim=0)
+    return _within(total, low, high), low, high
 
 
 def _carry_over(last: Canvas, near: Survey, scale: float) -> Canvas:
@@ -132,7 +133,10 @@ def _carry_over(last: Canvas, near: Survey, scale: float) -> Canvas:
         total, coverage = total.addcmul(fetch(planes, texel), weight), coverage + weight
     means = total * ((coverage > LEAST_COVERAGE) / coverage.clamp(min=LEAST_COVERAGE))
     color, weight, slack, level = means.split([3, 1, 1, 1], dim=1)
-    color = _bicubic(last.color, x, y).where(coverage > 1 - LEAST_COVERAGE, color)
+    sharp, low, high = _bicubic(last.color, x, y)
+    # A thin light would gain the energy of its clipped lobes with every frame.
+    room = low.maximum(high - slack)
+    color = color + _within(sharp - color, -room, room) * (coverage > 1 - LEAST_COVERAGE)
     blur = sum(t * (1 - t) for t in (x - x.floor(), y - y.floor()))
     weight = (weight * coverage / (1 + weight * blur * BLUR_COST)).detach()
     return replace(last, color=color, weight=weight, slack=slack, level=level)
@@ -141,12 +145,14 @@ def _carry_over(last: Canvas, near: Survey, scale: float) -> Canvas:
 def _rectify(past: Canvas, near: Survey) -> Canvas:
     """The history drawn to the range of this frame's samples, and shortened where that bites."""
     with torch.no_grad():
-        change = (near.level - past.level).abs() / (past.slack + LEAST_SCALE)
-        steady = ((CHANGED_SHARE - change) / (CHANGED_SHARE - THIN_SHARE)).clamp(0, 1)
+        change = (near.level - past.level).abs()
+        share = change / (past.slack + LEAST_SCALE)
+        steady = ((CHANGED_SHARE - share) / (CHANGED_SHARE - THIN_SHARE)).clamp(0, 1)
     slack = past.slack * steady * (1 - near.slipping)
     color = _within(past.color, near.low - slack, near.high + slack)
     with torch.no_grad():
-        gap = (color - past.color).abs().amax(dim=1, keepdim=True)
+        # At a steady level it is sparse light, whose next sample would count for too much.
+        gap = (color - past.color).abs().amax(dim=1, keepdim=True).minimum(change)
         spread = (near.high - near.low).amax(dim=1, keepdim=True) + slack
         spread += LEAST_SPREAD * near.level + LEAST_SCALE
         weight = past.weight * spread / (spread + SHORTENING * gap)

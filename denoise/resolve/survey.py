@@ -22,7 +22,7 @@ class Survey:
         color: the sample, with 0 for what is damaged or negative.
         low, high: the range of the nine colours.
         present: 1, or 0 for a damaged sample.
-        level: the largest channel of their mean.
+        level: their brightness as the median of the rows' medians, which no point or line moves.
         thinness: how far the sample stands out from the neighbours on both its sides. That is 0 at
             an edge, and the contrast of a point or a line, which the next jitter may miss.
         motion: that of the nearest of the nine, so that a silhouette's pixels follow it.
@@ -48,6 +48,7 @@ def survey(image: Tensor, frame: Frame) -> Survey:
     sound = image.abs() <= LARGEST
     color = image.where(sound, 0.0).clamp(min=0)
     colors = _nine(color)
+    rows = colors.detach().amax(dim=2, keepdim=True).unflatten(0, (3, 3))
     before, after = colors[:4], colors[5:].flip(0)
     thinness = (color - before.maximum(after)).maximum(before.minimum(after) - color)
 
@@ -61,7 +62,7 @@ def survey(image: Tensor, frame: Frame) -> Survey:
         low=colors.amin(dim=0),
         high=colors.amax(dim=0),
         present=sound.all(dim=1, keepdim=True).float(),
-        level=colors.mean(dim=0).amax(dim=1, keepdim=True),
+        level=rows.median(dim=1).values.median(dim=0).values,
         thinness=thinness.amax(dim=(0, 2))[:, None].relu(),
         motion=motion,
         depths=torch.cat([nearest, depths.where(together, 0.0).amax(dim=0)], dim=1),

@@ -67,3 +67,22 @@ def test_frames_are_traced_on_demand_and_only_chosen_ones_get_a_reference():
 def test_bad_arguments_are_named_before_the_first_frame(bad):
     with pytest.raises(ArgumentError, match=next(iter(bad))):
         clip(glowing_wall(0), [facing_wall(0)], **bad)
+
+
+def test_a_reference_of_another_size_is_averaged_over_its_pixels():
+    options = {"jitter": (0.3, 0), "output_size": (16, 16), "reference_spp": 64}
+    (pair,) = clip(glowing_wall(0.125), [facing_wall(0)], **options)
+    assert pair.noisy.color.shape[2:] == (8, 8)
+    assert pair.reference[0, 0, 8, 7:10].tolist() == pytest.approx([0, 0.75, 1])
+
+
+def test_such_a_reference_reads_textures_at_full_size():
+    stripes = Material(base_color=(1, 1, 1), unlit=True, textures={"base_color": "stripes"})
+    texture = (torch.arange(64) // 16 % 2).float().expand(3, 64, 64)
+    scene = Scene.build(
+        [quad((-4, -4, 0), (8, 0, 0), (0, 8, 0), stripes)], textures={"stripes": texture}
+    )
+    blurring = PathTracer(0, compile=False, mip_bias=4)
+    (pair,) = clip(scene, [facing_wall(0)], output_size=(8, 8), tracer=blurring)
+    assert pair.noisy.color.std() < 0.01
+    assert pair.reference.std() > 0.45

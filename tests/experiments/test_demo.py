@@ -1,10 +1,15 @@
 import csv
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from stillray.experiments import demo_plan
+from stillray.experiments.plots import heat_map
+from stillray.experiments.stage_views import view_stages
 from stillray.render import read_image
 
 DEMO = "demo device=cpu width=16 frames=2 reference_spp=2 scored_frames=1 tracer.bounces=1 out=run"
@@ -20,6 +25,10 @@ class Gain(torch.nn.Module):
     def forward(self, frame, history):
         count = (history or 0) + 1
         return frame.color.mul_(self.gain * count)[:, :, : self.rows], count
+
+class Open(Gain):
+    def stages(self, frame, history):
+        return {"../color" if self.rows else "doubled": frame.color.mul_(2).clone()}
 """
 
 
@@ -96,3 +105,75 @@ def test_a_denoiser_that_breaks_the_contract_is_named(stillray, own_denoiser):
     assert code == 1
     assert "the image of denoiser gain must have shape" in errors
     assert not Path("run").exists()
+
+
+def test_a_resolve_traces_small_and_writes_the_size_asked(stillray):
+    with patch.object(demo_plan, "render_clip", wraps=demo_plan.render_clip) as render_clip:
+        keys = "scene=cornell width=25 height=18 resolve=performance sharpness=0.5 repeats=2"
+        assert stillray(f"{DEMO} {keys} tracer.mip_bias=0.25")[0] == 0
+    asked = render_clip.call_args.kwargs
+    assert (asked["width"], asked["height"], asked["tracer"].mip_bias) == (13, 9, -0.75)
+    assert asked["jitter"] == [pytest.approx(one) for one in [(0, -1 / 6), (-1 / 4, 1 / 6)]]
+    assert {read_image(file).shape for file in Path("run").glob("*/0*")} == {(3, 18, 25)}
+    assert "performance resolve from 13×9" in Path("run/report.html").read_text("utf-8")
+
+
+def test_the_noisy_input_gets_the_same_resolve(stillray, own_denoiser):
+    keys = "denoiser.gain=1 frames=1 resolve=quality sharpness=1"
+    assert stillray(f"{DEMO} {own_denoiser} {keys}")[0] == 0
+    assert torch.equal(*(read_image(f"run/{kind}/0000.exr") for kind in ("noisy", "denoised")))
+
+
+def test_stages_are_written_and_shown(stillray):
+    assert stillray(f"{DEMO} scene=cornell camera.path=still stages=true")[0] == 0
+    assert read_image("run/stages/diffuse_history_length.exr").median() == pytest.approx(2, 0.1)
+    page, files = Path("run/report.html").read_text("utf-8"), list(Path("run/stages").iterdir())
+    assert len(files) == 2 * page.count("</code><small>")
+    assert all(f"<code>{file.stem}</code>" in page for file in files)
+    stillray(f"{DEMO} scene=cornell frames=1")
+    assert not Path("run/stages").exists()
+
+
+def test_a_users_stages_pass_through_a_resolve_and_spoil_nothing(stillray, own_denoiser):
+    command = f"{DEMO} {own_denoiser} denoiser._target_=own_gain.Open frames=1 resolve=native"
+    stillray(command)
+    plain = values_of("run")
+    assert stillray(f"{command} stages=true")[0] == 0
+    assert values_of("run") == plain
+    assert read_image("run/stages/doubled.exr").max() == 1
+
+
+def test_each_kind_of_stage_has_its_scale():
+    ramp = torch.tensor([[[0.0, 0.5, 1.0]]])
+    stages = {
+        "clamping": ramp,
+        "history_length": 8 * ramp,
+        "variance": 10 ** (4 * ramp),
+        "x": 6 * ramp - 3,
+    }
+    views = view_stages(stages, torch.sqrt)
+    assert [one.ends for one in views] == [("0", "1"), ("0", "8"), ("1", "1e+04"), ("-3", "3")]
+    assert all(torch.allclose(one.picture, heat_map(ramp[0]), atol=0.01) for one in views)
+    stages = {"light": ramp.expand(3, 1, 3), "motion": torch.tensor([[[2.0, -1, 0]], [[0, 0, 0]]])}
+    light, motion = view_stages(stages, torch.sqrt)
+    assert torch.equal(light.picture, stages["light"].sqrt())
+    assert torch.allclose(
+        motion.picture[:, 0].T, torch.tensor([[1, 0, 0], [0, 0.5, 0.5], [0, 0, 0]]), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ("resolve=best", "resolve must be one of none, native"),
+        ("resolve=native jitter=null", "leave jitter out"),
+        ("resolve=native sharpness=2", "sharpness must be between"),
+        ("sharpness=0.5", "add resolve=native"),
+        ("stages=true", "denoiser gain has no stages"),
+        ("stages=true denoiser._target_=own_gain.Open +denoiser.rows=99", "fit for a file"),
+    ],
+)
+def test_keys_that_do_not_agree_are_named(stillray, own_denoiser, keys, cause):
+    code, _, errors = stillray(f"{DEMO} {own_denoiser} {keys}")
+    assert code == 1
+    assert cause in " ".join(errors.split())

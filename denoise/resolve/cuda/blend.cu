@@ -22,7 +22,11 @@ INLINE Place place_of(int view, float x, float y, int width, int height) {
     return {{view, int(floorf(x)), int(floorf(y)), width, height}, x - floorf(x), y - floorf(y)};
 }
 
-template <class Read> INLINE float3 bicubic(Place place, Read read) {
+struct Bicubic {
+    float3 color, low, high;
+};
+
+template <class Read> INLINE Bicubic bicubic(Place place, Read read) {
     float3 total = {}, low = grey(1e30f), high = {};
 #pragma unroll
     for (int tap = 0; tap < 16; tap++) {
@@ -31,7 +35,7 @@ template <class Read> INLINE float3 bicubic(Place place, Read read) {
         total = total + value * (catmull_rom(dx, place.x) * catmull_rom(dy, place.y));
         if (unsigned(dx) < 2 && unsigned(dy) < 2) low = least(low, value), high = most(high, value);
     }
-    return within(total, low, high);
+    return {within(total, low, high), low, high};
 }
 
 INLINE float box(float distance) { return __saturatef((0.5f - distance) / RIM + 0.5f); }
@@ -39,7 +43,8 @@ INLINE float box(float distance) { return __saturatef((0.5f - distance) / RIM + 
 INLINE Light gather(const float4* found, Place place, float scale) {
     auto sample = [=](Pixel q) { return found[q.at(COLOR_PRESENT, SURVEY_PLANES)]; };
     float guess = GUESS_WEIGHT / square(scale);
-    Light sum = {bicubic(place, [=](Pixel q) { return xyz(sample(q)); }) * guess, guess, 0, 0};
+    float3 smooth = bicubic(place, [=](Pixel q) { return xyz(sample(q)); }).color;
+    Light sum = {smooth * guess, guess, 0, 0};
 #pragma unroll
     for (int tap = 0; tap < 4; tap++) {
         int dx = tap % 2, dy = tap / 2;
@@ -74,18 +79,21 @@ INLINE Light carry_over(Canvas last, Place place, float nearest, float farthest)
     if (coverage <= LEAST_COVERAGE) return {};
     float each = 1 / coverage, blur = place.x * (1 - place.x) + place.y * (1 - place.y);
     float3 color = sum.color * each;
-    if (coverage > 1 - LEAST_COVERAGE)
-        color = bicubic(place, [=](Pixel q) { return q.planar(last.color); });
+    if (coverage > 1 - LEAST_COVERAGE) {
+        Bicubic sharp = bicubic(place, [=](Pixel q) { return q.planar(last.color); });
+        float3 room = most(sharp.low, sharp.high - grey(sum.slack * each));
+        color = color + within(sharp.color - color, room * -1, room);
+    }
     float weight = over(sum.weight, 1 + sum.weight * each * blur * BLUR_COST);
     return {color, weight, sum.slack * each, sum.level * each};
 }
 
 INLINE Light rectify(Light past, float3 low, float3 high, float level, float slipping) {
-    float change = fabsf(level - past.level) / (past.slack + LEAST_SCALE);
-    float steady = __saturatef((CHANGED_SHARE - change) * (1 / (CHANGED_SHARE - THIN_SHARE)));
+    float change = fabsf(level - past.level), share = change / (past.slack + LEAST_SCALE);
+    float steady = __saturatef((CHANGED_SHARE - share) * (1 / (CHANGED_SHARE - THIN_SHARE)));
     float slack = past.slack * steady * (1 - slipping);
     float3 color = within(past.color, low - grey(slack), high + grey(slack));
-    float gap = largest(most(color - past.color, past.color - color));
+    float gap = fminf(largest(most(color - past.color, past.color - color)), change);
     float spread = largest(high - low) + slack + LEAST_SPREAD * level + LEAST_SCALE;
     return {color, past.weight * over(spread, spread + SHORTENING * gap), slack, past.level};
 }
