@@ -1,12 +1,13 @@
 """The temporal resolve as the CUDA kernels in `cuda/`, without gradients."""
 
+from typing import Any
+
 from torch import Tensor
 
 from stillray.denoise.launch import for_each_pixel
 from stillray.denoise.resolve import blend, survey
 from stillray.denoise.resolve.history import Canvas
 from stillray.render.frame import Frame
-from stillray.render.kernels import Macro
 from stillray.render.records import tensors_of
 
 _SHARED = {
@@ -27,7 +28,7 @@ def run_kernels(
     found = image.new_empty(views, _SURVEY_PLANES, rows, columns, 4)
     guides = [getattr(frame, name).float() for name in ("depth", "motion")]
     # A kernel takes no null pointers, so a tensor that it will not read stands in.
-    places = [0, *[image] * 4]
+    places: list[Tensor | int] = [0, *[image] * 4]
     if frame.camera is not None and frame.previous_camera is not None:
         points = [getattr(frame, name).float() for name in ("position", "previous_position")]
         places = [1, *points, frame.camera.to_world, frame.previous_camera.to_world]
@@ -35,15 +36,27 @@ def run_kernels(
 
     size = y.shape[2], x.shape[3]
     canvas = Canvas(**{name: image.new_empty(views, n, *size) for name, n in _CANVAS.items()})
-    past = [0, *tensors_of(canvas)] if last is None else [1, *tensors_of(last)]
+    past = tensors_of(last or canvas)
     output = image.new_empty(views, 3, *size)
     outputs = *tensors_of(canvas), output
-    _launch("blend", output, found, columns, rows, x, y, *past, *outputs, COPY=int(not sharpness))
+    _launch(
+        "blend",
+        output,
+        found,
+        columns,
+        rows,
+        x,
+        y,
+        int(last is not None),
+        *past,
+        *outputs,
+        COPY=int(not sharpness),
+    )
     if sharpness:
         _launch("sharpen", output, canvas.color, output, AMOUNT=sharpness)
     return output, canvas
 
 
-def _launch(name: str, over: Tensor, *arguments: Tensor | int, **macros: Macro) -> None:
+def _launch(name: str, over: Tensor, *arguments: Tensor | int, **macros: Any) -> None:
     path = f"denoise/resolve/cuda/{name}.cu"
     for_each_pixel(path, over.shape, over.device, *arguments, **_MACROS, **macros)
