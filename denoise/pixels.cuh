@@ -22,10 +22,17 @@ template <class T> INLINE T mix(T a, T b, float share) { return a * (1 - share) 
 INLINE float dot(float3 a, float3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 INLINE float square(float x) { return x * x; }
 INLINE float square(float3 a) { return dot(a, a); }
-INLINE float over(float a, float b) { return __fdividef(a, b); }
+INLINE float over(float a, float b) {
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(b));  // no divisor here is small enough to be flushed
+    return a * b;
+#else
+    return a / b;
+#endif
+}
 INLINE float root(float x) { return x > 1e-30f ? x * rsqrtf(x) : 1e-15f; }
 INLINE float luminance(float3 c) { return dot(c, {0.2126f, 0.7152f, 0.0722f}); }
-INLINE float falloff(float squared_distance) { return square(fmaxf(1 - squared_distance, 0)); }
+INLINE float falloff(float squared_distance) { return square(__saturatef(1 - squared_distance)); }
 INLINE float share_of(float part, float whole) {
     return over(part + square(LEAST_SCALE), fmaxf(whole, part) + square(LEAST_SCALE));
 }
@@ -43,6 +50,8 @@ struct Pixel {
 
     INLINE bool is_inside() const { return unsigned(x) < width && unsigned(y) < height; }
     INLINE Pixel moved(int dx, int dy) const { return {view, x + dx, y + dy, width, height}; }
+    // The step to a neighbour's index, or 0 if that is outside, so that no load waits on a branch.
+    INLINE int step(int dx, int dy) const { return moved(dx, dy).is_inside() ? dy * width + dx : 0; }
     // Its index in a tensor [B, planes, H, W].
     INLINE int at(int plane = 0, int planes = 1) const {
         return ((view * planes + plane) * height + y) * width + x;
@@ -57,10 +66,12 @@ struct Pixel {
 };
 
 // This thread's pixel, which may be outside. A block is a tile, so that its taps share the cache.
-INLINE Pixel own_pixel(int width, int height) {
+// For taps that are `row_step` apart, so are the tile's rows.
+INLINE Pixel own_pixel(int width, int height, unsigned row_step = 1) {
     unsigned thread = blockIdx.x * blockDim.x + threadIdx.x, tile = thread / (TILE_X * TILE_Y);
-    unsigned across = (width + TILE_X - 1) / TILE_X, down = (height + TILE_Y - 1) / TILE_Y;
+    unsigned across = (width + TILE_X - 1) / TILE_X, band = TILE_Y * row_step;
+    unsigned down = (height + band - 1) / band * row_step, row = tile / across % down;
     int x = tile % across * TILE_X + thread % TILE_X;
-    int y = tile / across % down * TILE_Y + thread / TILE_X % TILE_Y;
+    int y = row / row_step * band + row % row_step + thread / TILE_X % TILE_Y * row_step;
     return {int(tile / across / down), x, y, width, height};
 }

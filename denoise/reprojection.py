@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from stillray.denoise.inputs import read, require
 from stillray.denoise.pixels import dot
-from stillray.denoise.resampling import Filter, Tap, catmull_rom, fetch, linear, taps_around
+from stillray.denoise.resampling import Tap, catmull_rom, fetch, linear, taps_around
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_shape
 from stillray.render.frame import Frame
@@ -99,7 +98,8 @@ class Lookup:
         self._point, self._normal = read(frame, "previous_position"), read(frame, "normal")
         self._depth = read(frame, "depth").abs()
         self._places = _previous_places(motion, jitter_of(frame) - previous.jitter)
-        self._inner = list(self._taps(linear))
+        taps = taps_around(*self._places.split(1, dim=1), self._places, linear)
+        self._inner = [(i, weight, inside & self._matches(i)) for i, weight, inside in taps]
         coverage = torch.stack([weight * counts for _, weight, counts in self._inner]).sum(dim=0)
         self.coverage = coverage * (coverage > LEAST_COVERAGE)
 
@@ -109,20 +109,21 @@ class Lookup:
         return _weighted_sum(image, self._inner) * (found / self.coverage.clamp(min=LEAST_COVERAGE))
 
     def sharpened(self, image: Tensor, bilinear: Tensor) -> Tensor:
-        """Light `[B, C, H, W]` by Catmull-Rom where all 16 texels count, else its `bilinear` mean.
+        """Light `[B, C, H, W]` by Catmull-Rom or else its `bilinear` mean.
 
-        It departs from that by no more than the darkest of the nearest four, so that it is never
-        negative, and a firefly neither rings nor gains the energy of its clipped lobes.
+        The former needs the four nearest texels and the four corners of the 16 to count. It departs
+        from the mean by no more than the darkest of the nearest, so that it is never negative,
+        and a firefly neither rings nor gains the energy of its clipped lobes.
         """
-        taps = list(self._taps(catmull_rom))
-        whole = torch.stack([counts for *_, counts in taps]).all(dim=0)
-        room = torch.stack([fetch(image, texel) for texel, *_ in self._inner]).amin(dim=0)
-        return bilinear + (_weighted_sum(image, taps) - bilinear).clamp(-room, room) * whole
-
-    def _taps(self, kernel: Filter) -> Iterator[Tap]:
         x, y = self._places.split(1, dim=1)
-        for texel, weight, inside in taps_around(x, y, self._places, kernel):
-            yield texel, weight, inside & self._matches(texel)
+        taps = taps_around(x, y, self._places, catmull_rom)
+        corners = [taps[i][2] & self._matches(taps[i][0]) for i in (0, 3, 12, 15)]
+        whole = torch.stack([*corners, *(counts for *_, counts in self._inner)]).all(dim=0)
+        sharp = torch.zeros_like(bilinear)
+        for texel, weight, _ in taps:
+            sharp = sharp.addcmul(fetch(image, texel), weight)
+        room = torch.stack([fetch(image, texel) for texel, *_ in self._inner]).amin(dim=0)
+        return bilinear + (sharp - bilinear).clamp(-room, room).where(whole, 0.0)
 
     @torch.no_grad()
     def _matches(self, texel: Tensor) -> Tensor:

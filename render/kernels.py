@@ -19,11 +19,12 @@ class Kernel:
     """A .cu file, compiled with these macros for one GPU. The kernel has the file's name.
 
     Its path, like those that it includes, starts at a subpackage: `render/rays/refit.cu`.
+    A `header` from `defines` spares each launch the cost of passing many macros.
     """
 
-    def __init__(self, path: str, device: torch.device, **macros: Macro) -> None:
+    def __init__(self, path: str, device: torch.device, header: str = "", **macros: Macro) -> None:
         self._device = device
-        self._kernel = _compile(path, device.index, tuple(macros.items()))
+        self._kernel = _compile(path, device.index, header, tuple(macros.items()))
 
     @staticmethod
     def runs_on(device: torch.device) -> bool:
@@ -34,8 +35,8 @@ class Kernel:
         """Launch it. Tensors arrive as pointers and ints as int32. Outputs must be contiguous."""
         from cuda.core import LaunchConfig, launch
 
-        held = [a.contiguous() if isinstance(a, Tensor) else np.int32(a) for a in arguments]
-        values = [a.data_ptr() if isinstance(a, Tensor) else a for a in held]
+        held = [a if isinstance(a, int) else a.contiguous() for a in arguments]
+        values = [np.int32(a) if isinstance(a, int) else a.data_ptr() for a in held]
         with torch.cuda.device(self._device):
             stream = _stream(self._device.index, torch.cuda.current_stream().cuda_stream)
             launch(stream, LaunchConfig(grid=blocks, block=threads), self._kernel, *values)
@@ -45,8 +46,12 @@ def source(path: str, **macros: Macro) -> str:
     """A file's text after these macros, with its includes filled in."""
     package, _, inside = path.partition("/")
     text = (files(f"stillray.{package}") / inside).read_text(encoding="utf-8")
-    defined = "".join(f"#define {macro} {_literal(value)}\n" for macro, value in macros.items())
-    return defined + re.sub(r'#include "(.+)"', lambda include: source(include[1]), text)
+    return defines(**macros) + re.sub(r'#include "(.+)"', lambda include: source(include[1]), text)
+
+
+def defines(**macros: Macro) -> str:
+    """The lines of C++ that define these macros."""
+    return "".join(f"#define {macro} {_literal(value)}\n" for macro, value in macros.items())
 
 
 def _literal(value: Macro) -> str:
@@ -56,7 +61,7 @@ def _literal(value: Macro) -> str:
 
 
 @functools.cache
-def _compile(path: str, gpu: int, macros: tuple[tuple[str, Macro], ...]) -> Any:
+def _compile(path: str, gpu: int, header: str, macros: tuple[tuple[str, Macro], ...]) -> Any:
     major, minor = torch.cuda.get_device_capability(gpu)
     try:
         from cuda.core import Device, Program, ProgramOptions
@@ -64,7 +69,9 @@ def _compile(path: str, gpu: int, macros: tuple[tuple[str, Macro], ...]) -> Any:
         with torch.cuda.device(gpu):
             Device(gpu).set_current()
             options = ProgramOptions(std="c++17", arch=f"sm_{major}{minor}")
-            program = Program(source(path, **dict(macros)), code_type="c++", options=options)
+            program = Program(
+                header + source(path, **dict(macros)), code_type="c++", options=options
+            )
             return program.compile("cubin").get_kernel(PurePath(path).stem)
     except Exception as error:  # cuda.core has no public base class for its errors
         raise BackendError(f"the CUDA kernel {path} did not start: {error}") from error

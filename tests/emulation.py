@@ -22,6 +22,7 @@ PRELUDE = """
 #include <utility>
 #define __device__
 #define __global__
+#define __tanf tanf
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 struct float2 { float x, y; };
@@ -31,7 +32,6 @@ struct { unsigned x; } blockIdx, blockDim = {1}, threadIdx;
 int min(int a, int b) { return a < b ? a : b; }
 int max(int a, int b) { return a > b ? a : b; }
 float rsqrtf(float x) { return 1 / sqrtf(x); }
-float __fdividef(float a, float b) { return a / b; }
 float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 int __float_as_int(float x) { int i; memcpy(&i, &x, 4); return i; }
 float __int_as_float(int i) { float x; memcpy(&x, &i, 4); return x; }
@@ -53,8 +53,8 @@ template <class... T> int run(void (*kernel)(T...), unsigned threads, long long*
 def emulated_kernels():
     """Inside, the CPU counts as a device that runs kernels."""
 
-    def prepare(self, path, device, **macros):
-        self.library = _build(Path(path).stem, source(path, **macros))
+    def prepare(self, path, device, header="", **macros):
+        self.library = _build(Path(path).stem, header + source(path, **macros))
 
     def launch(self, blocks, threads, *arguments):
         held = [a.contiguous() if torch.is_tensor(a) else a for a in arguments]

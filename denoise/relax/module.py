@@ -50,10 +50,8 @@ class Relax(nn.Module):
         constants = (TUNED if tuned else Constants())._replace(**settings)
         # As logarithms they stay positive in training, and one learning rate suits them all.
         self.log_constants = nn.ParameterDict(
-            {
-                name: nn.Parameter(torch.tensor(math.log(value)), requires_grad=False)
-                for name, value in constants._asdict().items()
-            }
+            (name, nn.Parameter(torch.tensor(math.log(value)), requires_grad=False))
+            for name, value in constants._asdict().items()
         )
 
     def constants(self, device: str | torch.device = "cpu") -> Constants:
@@ -84,7 +82,7 @@ class Relax(nn.Module):
         return outputs
 
     def _table(self, device: str | torch.device) -> Tensor:
-        logs = torch.stack([self.log_constants[name] for name in Constants._fields])
+        logs = torch.stack(list(self.log_constants.parameters()))
         # A copy from the host need not be waited for; one to the host must be.
         return logs.to(device, torch.float32, non_blocking=logs.is_cpu).exp()
 

@@ -15,7 +15,7 @@ from stillray.render.display.luminance import luminance
 LEAST_DEVIATION = 1e-3
 """The noise that every pixel is taken to have, as a share of its light."""
 
-REPAIR_STEPS = (1, 4, 12)
+REPAIR_STEPS = (1, 7)
 """Pixels between the taps of each ring that a young pixel borrows from."""
 
 

@@ -4,6 +4,9 @@ They work on pixels of four floats. A history's tensors are views of those, so i
 kernels and the tensor code as it is, and is packed again only if it comes from elsewhere.
 """
 
+import functools
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -16,8 +19,8 @@ from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
 from stillray.denoise.reprojection import Surfaces, jitter_of
 from stillray.render import frame as frames
 from stillray.render.frame import Frame
+from stillray.render.kernels import defines
 
-_PATH = "denoise/relax/cuda/{}.cu"
 _SHARED = {
     frames: "LEAST_ALBEDO",
     pixels: "CENTER_TAP",
@@ -29,8 +32,16 @@ _SHARED = {
     clamping: "CLAMP_RADIUS CLAMP_BLOCK LEAST_GAP LEAST_KEPT",
     spatial: "LEAST_DEVIATION REPAIR_STEPS",
 }
-_MACROS = {name: getattr(module, name) for module in _SHARED for name in _SHARED[module].split()}
-_MACROS |= {name.upper(): index for index, name in enumerate(Constants._fields)}
+
+
+@functools.cache
+def _header(on: Switches) -> str:
+    """The tensor code's fixed numbers, each constant's place in their table, and the switches."""
+    return (
+        defines(**{name: getattr(file, name) for file in _SHARED for name in _SHARED[file].split()})
+        + defines(**{name.upper(): index for index, name in enumerate(Constants._fields)})
+        + defines(**{name.upper(): int(value) for name, value in on._asdict().items()})
+    )
 
 
 def run_kernels(
@@ -50,23 +61,22 @@ def run_kernels(
     run("survey", *guides, *surveyed)
 
     jitter, slow, fast, spare = jitter_of(frame), run.lobes(), run.lobes(), run.lobes()
-    last = (0, *[fresh] * 5) if history is None else (1, *_packed(history))
+    past = (0, *[fresh] * 5) if history is None else (1, *_packed(history))
     lenses = _lenses(frame) if on.virtual_motion else [fresh] * 8
     moves = run.buffers("motion", "previous_position")
-    run("accumulate", *guides, *surveyed, *moves, jitter, *last, *lenses, slow, spare)
-    blocks = run.sum_blocks(spare) if on.clamp else spare
-    run("clamp", constants, spare, blocks, slow, fast)
-
-    lighting = fresh
-    run("repair", *guides, slow, fast, lighting)
+    run("accumulate", *guides, *surveyed, *moves, jitter, *past, *lenses, slow, spare)
+    blocks, lighting, lengths = run.sum_blocks(spare) if on.clamp else spare, fresh, surveyed[1]
+    run("clamp", constants, spare, blocks, slow, fast, lighting, lengths)
+    run("repair", *guides, slow, lengths, lighting)
     if on.anti_firefly:
         run("anti_firefly", lighting, spare)
         lighting, spare = spare, lighting
     colors, image = run.buffers("emission", *ALBEDOS), constants.new_empty(frame.color.shape)
-    for index in range(passes - 1):
-        run("atrous", *guides, lighting, index, *colors, spare, FILTER=1, LAST=0)
+    for index in range(min(passes - 1, 0), passes):  # pass -1 only multiplies the colours back
+        last = index == passes - 1
+        arguments = *guides, lighting, *colors, image if last else spare
+        run("atrous", *arguments, row_step=1 << max(index, 0), PASS=index, LAST=int(last))
         lighting, spare = spare, lighting
-    run("atrous", *guides, lighting, passes - 1, *colors, image, FILTER=int(passes > 0), LAST=1)
     return image, _history(places, facings, slow, fast, jitter)
 
 
@@ -75,21 +85,18 @@ class _Launcher:
 
     def __init__(self, frame: Frame, on: Switches) -> None:
         self._frame, self._shape, self._device = frame, frame.color.shape, frame.color.device
-        self._macros = _MACROS | {name.upper(): int(one) for name, one in on._asdict().items()}
+        self._header = _header(on)
 
-    def __call__(self, name: str, *arguments: Tensor | int, **macros: int) -> None:
-        path = _PATH.format(name)
-        for_each_pixel(path, self._shape, self._device, *arguments, **self._macros, **macros)
+    def __call__(self, name: str, *arguments: Tensor | int, **options: Any) -> None:
+        path, shape = f"denoise/relax/cuda/{name}.cu", options.pop("shape", self._shape)
+        for_each_pixel(path, shape, self._device, *arguments, header=self._header, **options)
 
     def sum_blocks(self, gaps: Tensor) -> Tensor:
         """`[B, 2, rows, columns, 4]`, as `sum_blocks.cu` writes it."""
         views, _, height, width = self._shape
         rows, columns = (-(-size // clamping.CLAMP_BLOCK) for size in (height, width))
-        blocks, shape = gaps.new_empty(views, 2, rows, columns, 4), (2 * views, 1, rows, columns)
-        arguments = gaps, blocks, width, height
-        for_each_pixel(
-            _PATH.format("sum_blocks"), torch.Size(shape), self._device, *arguments, **self._macros
-        )
+        blocks = gaps.new_empty(views, 2, rows, columns, 4)
+        self("sum_blocks", gaps, blocks, width, height, shape=(2 * views, 1, rows, columns))
         return blocks
 
     def buffers(self, *names: str) -> list[Tensor]:

@@ -25,7 +25,7 @@ INLINE Means with_sample(Means past, float3 sample, bool present, const float* c
             with_w(mix(xyz(past.fast), sample, fast_share), length)};
 }
 
-KERNEL accumulate(GUIDES, const float4* __restrict__ samples, const float2* __restrict__ remotenesses,
+KERNEL(2) accumulate(GUIDES, const float4* __restrict__ samples, const float2* __restrict__ remotenesses,
                 const float4* __restrict__ noises, const float* __restrict__ motion,
                 const float* __restrict__ previous_position, const float* __restrict__ jitter,
                 int has_history, const float4* __restrict__ last_places,
@@ -35,22 +35,27 @@ KERNEL accumulate(GUIDES, const float4* __restrict__ samples, const float2* __re
                 float4* __restrict__ gaps, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
-    Edges edges = EDGES;
-    Surface here = edges.at(p);
+    Edges edges = EDGES_AROUND(p);
+    Lobes fresh(p, samples);
+    remotenesses += p.at();
+
+    float3 color[2] = {xyz(*fresh.of[0]), xyz(*fresh.of[1])};
+    if (PRE_BLUR) pre_blur(p, edges, fresh, remotenesses, noises + p.at(), constants, color);
 
     Means past[2] = {};
     if (has_history && !REPROJECT) {
         FOR_LOBES past[lobe] = {last_slows[p.at(lobe, 2)], last_fasts[p.at(lobe, 2)]};
     } else if (has_history) {
-        Lookup last = {last_places, last_facings, last_slows, last_fasts, here};
+        Lookup last = {last_places, last_facings, last_slows, last_fasts, edges.here};
         float3 before = last.wanted.position = p.read(previous_position);
         float dx = undamaged(motion[p.at(0, 2)]) + (jitter[2 * p.view] - last_jitter[2 * p.view]);
         float dy =
             undamaged(motion[p.at(1, 2)]) + (jitter[2 * p.view + 1] - last_jitter[2 * p.view + 1]);
         carry_over(p, p.x + dx, p.y + dy, last, past);
         if (VIRTUAL_MOTION) {
-            Reflection reflection = follow_reflection(p, here, before, edges, remotenesses,
-                                                      LENS(camera, p.view), LENS(previous, p.view));
+            Reflection reflection =
+                follow_reflection(p, edges, before, LENS(camera, p.view), LENS(previous, p.view),
+                                  remotenesses, constants);
             Means image[1] = {};
             float x = p.x + (dx + reflection.slide.x), y = p.y + (dy + reflection.slide.y);
             float trust = reflection.gloss > 0 ? carry_over(p, x, y, last, image) : 0;
@@ -58,11 +63,8 @@ KERNEL accumulate(GUIDES, const float4* __restrict__ samples, const float2* __re
         }
     }
 
-    float4 own[2] = {samples[p.at(0, 2)], samples[p.at(1, 2)]};
-    float3 color[2] = {xyz(own[0]), xyz(own[1])};
-    if (PRE_BLUR) pre_blur(p, here, edges, {samples, remotenesses, noises}, own, color);
     FOR_LOBES {
-        Means now = with_sample(past[lobe], color[lobe], was_present(own[lobe]), constants);
+        Means now = with_sample(past[lobe], color[lobe], was_present(*fresh.of[lobe]), constants);
         slows[p.at(lobe, 2)] = now.slow;
         gaps[p.at(lobe, 2)] = with_w(xyz(now.slow) - xyz(now.fast), now.fast.w);
     }

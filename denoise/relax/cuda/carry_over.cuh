@@ -10,14 +10,13 @@ struct Lookup {
     const float4 *places, *facings, *slows, *fasts;
     Surface wanted;
 
-    INLINE bool counts(Pixel q) const {
-        if (!q.is_inside()) return false;
-        float4 place = places[q.at()];
-        float3 offset = xyz(place) - wanted.position, normal = xyz(facings[q.at()]);
-        float tolerance = PLANE_TOLERANCE * wanted.depth + SLOPE_TOLERANCE * root(square(offset));
-        return (__float_as_int(place.w) == wanted.id) &
-               (fabsf(dot(offset, wanted.normal)) <= tolerance) &
-               (square(normal - wanted.normal) <= square(NORMAL_TOLERANCE));
+    INLINE bool counts(int index) const {
+        float4 place = places[index];
+        float3 offset = xyz(place) - wanted.position, normal = xyz(facings[index]);
+        float excess = fabsf(dot(offset, wanted.normal)) - PLANE_TOLERANCE * wanted.depth;
+        bool in_plane = excess * fabsf(excess) <= square(SLOPE_TOLERANCE) * square(offset);
+        bool faces_alike = square(normal - wanted.normal) <= square(NORMAL_TOLERANCE);
+        return (__float_as_int(place.w) == wanted.id) & in_plane & faces_alike;
     }
 };
 
@@ -41,10 +40,11 @@ INLINE float carry_over(Pixel p, float x, float y, Lookup last, Means (&past)[LO
     for (int tap = 0; tap < 4; tap++) {
         int dx = tap % 2, dy = tap / 2;
         Pixel q = corner.moved(dx, dy);
-        bool counts = last.counts(q);
+        bool inside = q.is_inside();
+        if (!inside) q = p;
+        bool counts = inside & last.counts(q.at());
         whole &= counts;
-        if (!counts) continue;
-        float weight = (dx ? tx : 1 - tx) * (dy ? ty : 1 - ty);
+        float weight = counts ? (dx ? tx : 1 - tx) * (dy ? ty : 1 - ty) : 0;
         coverage += weight;
 #pragma unroll
         for (int i = 0; i < LOBES; i++) {
@@ -62,7 +62,7 @@ INLINE float carry_over(Pixel p, float x, float y, Lookup last, Means (&past)[LO
             int dx = tap % 4 - 1, dy = tap / 4 - 1;
             if (dx >= 0 && dx <= 1 && dy >= 0 && dy <= 1) continue;
             Pixel q = corner.moved(dx, dy);
-            whole &= last.counts(q);
+            if (tap == 0 || tap == 3 || tap == 12 || tap == 15) whole &= last.counts(q.at());
             float weight = catmull_rom(dx, tx) * catmull_rom(dy, ty);
 #pragma unroll
             for (int i = 0; i < LOBES; i++)

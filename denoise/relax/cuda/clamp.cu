@@ -1,4 +1,5 @@
-// The twin of clamp_to_fast in clamping.py. It changes `slows` in place.
+// The twin of clamp_to_fast in clamping.py. It changes `slows` in place, and copies them to
+// `lighting` with their temporal_variance.
 #include "denoise/relax/cuda/edges.cuh"
 
 INLINE float kept_share(float squared_mean, float mean_square, float rounding, float deviations) {
@@ -7,16 +8,17 @@ INLINE float kept_share(float squared_mean, float mean_square, float rounding, f
     return gap > allowed ? fmaxf(over(allowed, gap), LEAST_KEPT) : 1;
 }
 
-INLINE float local_kept(Pixel p, int lobe, const float4* gaps, float rounding, float deviations) {
+// `gaps` points at the pixel's own. Most pixels are far from a BORDER, and need not look for it.
+template <bool BORDER>
+INLINE float local_kept(Pixel p, const float4* gaps, float rounding, float deviations) {
     float3 sum = {};
     float lumas = 0, chromas = 0, count = 0;
-    FOR_SQUARE (CLAMP_RADIUS) {
-        Pixel q = p.moved(dx, dy);
-        if (!q.is_inside()) continue;
-        float4 gap = gaps[q.at(lobe, 2)];
+    FOR_SQUARE(CLAMP_RADIUS) {
+        if (BORDER && !p.moved(dx, dy).is_inside()) continue;
+        float4 gap = gaps[dy * p.width + dx];
         float grey = luma(gap), orange = (gap.x - gap.z) / 2, green = gap.y - grey;
         sum = sum + float3{grey, orange, green}, count++;
-        lumas += square(grey), chromas += square(orange) + square(green);
+        lumas += square(grey), chromas += square(orange), chromas += square(green);
     }
     float each = over(1, count);
     float3 mean = sum * each;
@@ -37,23 +39,33 @@ INLINE float wide_kept(Pixel p, int lobe, const float4* blocks, float rounding, 
     return kept_share(square(over(sums.x, sums.z)), over(sums.y, sums.z), rounding, deviations);
 }
 
-KERNEL clamp(const float* __restrict__ constants, const float4* __restrict__ gaps,
-           const float4* __restrict__ blocks, float4* __restrict__ slows,
-           float4* __restrict__ fasts, int width, int height) {
+INLINE float kept_gap(Pixel p, int lobe, const float4* gaps, const float4* blocks, float rounding,
+                      const float* constants) {
+    bool is_clear = p.moved(-CLAMP_RADIUS, -CLAMP_RADIUS).is_inside() &&
+                    p.moved(CLAMP_RADIUS, CLAMP_RADIUS).is_inside();
+    float deviations = constants[CLAMP_DEVIATIONS];
+    return fminf(is_clear ? local_kept<false>(p, gaps + p.at(lobe, 2), rounding, deviations)
+                          : local_kept<true>(p, gaps + p.at(lobe, 2), rounding, deviations),
+                 wide_kept(p, lobe, blocks, rounding, constants[WIDE_CLAMP_DEVIATIONS]));
+}
+
+KERNEL(4) clamp(const float* __restrict__ constants, const float4* __restrict__ gaps,
+             const float4* __restrict__ blocks, float4* __restrict__ slows,
+             float4* __restrict__ fasts, float4* __restrict__ lighting,
+             float* __restrict__ lengths, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     FOR_LOBES {
-        float4 slow = slows[p.at(lobe, 2)], gap = gaps[p.at(lobe, 2)];
+        int own = p.at(lobe, 2);
+        float4 slow = slows[own], gap = gaps[own];
         float3 fast = most(xyz(slow) - xyz(gap), {});
         float rounding = LEAST_GAP * luminance(xyz(slow)) + LEAST_SCALE, length = gap.w;
-        float kept = 1;
-        if (CLAMP)
-            kept = fminf(local_kept(p, lobe, gaps, rounding, constants[CLAMP_DEVIATIONS]),
-                         wide_kept(p, lobe, blocks, rounding, constants[WIDE_CLAMP_DEVIATIONS]));
+        float kept = CLAMP ? kept_gap(p, lobe, gaps, blocks, rounding, constants) : 1;
         if (kept < 1) {
             length *= exp2f(constants[SHORTENING] * log2f(kept));
-            slows[p.at(lobe, 2)] = with_w(mix(fast, xyz(slow), kept), slow.w);
+            slows[own] = slow = with_w(mix(fast, xyz(slow), kept), slow.w);
         }
-        fasts[p.at(lobe, 2)] = with_w(fast, length);
+        fasts[own] = with_w(fast, length), lengths[own] = length;
+        lighting[own] = with_w(xyz(slow), over(slow.w, fmaxf(length - 1, 1)));
     }
 }

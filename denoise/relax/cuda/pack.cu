@@ -20,7 +20,7 @@ INLINE int reflected_channels(float3 albedo) {
            4 * (albedo.z > LEAST_ALBEDO);
 }
 
-KERNEL pack(const float* __restrict__ diffuse, const float* __restrict__ specular,
+KERNEL(4) pack(const float* __restrict__ diffuse, const float* __restrict__ specular,
           const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
           const float* __restrict__ diffuse_distance, const float* __restrict__ specular_distance,
           const float* __restrict__ position, const float* __restrict__ normal,

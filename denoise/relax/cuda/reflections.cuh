@@ -17,7 +17,7 @@ struct Lens {
         float3 offset = point - column(3);
         float x = dot(offset, column(0)), y = dot(offset, column(1)), z = dot(offset, column(2));
         float nearest = 1e-4f * fmaxf(fmaxf(fabsf(x), fabsf(y)), fabsf(z)) + 1e-20f;
-        float pinhole = 2 * tanf(fov_y * (3.14159265f / 360)) * fmaxf(-z, nearest);
+        float pinhole = 2 * __tanf(fov_y * (3.14159265f / 360)) * fmaxf(-z, nearest);
         float scale = over(1, ortho_height > 0 ? ortho_height : pinhole);
         return {z >= 0 && (ortho_height > 0 || x == 0) ? 1e6f : x * scale * pixel_aspect,
                 -y * scale};
@@ -27,32 +27,32 @@ struct Lens {
 #define LENS_ARGUMENTS(name)                                                             \
     const float *name##_to_world, const float *name##_fov_y, const float *name##_aspect, \
         const float *name##_ortho
-#define LENS(name, view)                                                                         \
-    Lens {                                                                                       \
-        name##_to_world + 16 * view, name##_fov_y[view], name##_aspect[view], name##_ortho[view] \
-    }
+#define LENS(name, i) \
+    Lens{name##_to_world + 16 * i, name##_fov_y[i], name##_aspect[i], name##_ortho[i]}
 
 struct Reflection {
     float2 slide;  // its motion less the surface's
     float gloss, surface_frames;
 };
 
-INLINE Reflection follow_reflection(Pixel p, Surface here, float3 before, Edges edges,
-                                    const float2* remotenesses, Lens lens, Lens previous) {
+// `remotenesses` points at the pixel's own.
+INLINE Reflection follow_reflection(Pixel p, const Edges& edges, float3 before, Lens lens,
+                                    Lens previous, const float2* remotenesses,
+                                    const float* constants) {
+    Surface here = edges.here;
     float3 view = lens.view(here.position);
     float turn = fmaxf(root(square(view - previous.view(before))), LEAST_TURN);
-    float frames = over(edges.constants[SLIDE_LOBES] * (square(here.roughness) + LEAST_LOBE), turn);
-    float gloss = falloff(square(square(over(here.roughness, edges.constants[VIRTUAL_ROUGHNESS]))));
+    float frames = over(constants[SLIDE_LOBES] * (square(here.roughness) + LEAST_LOBE), turn);
+    float gloss = falloff(square(square(over(here.roughness, constants[VIRTUAL_ROUGHNESS]))));
     if (gloss == 0) return {{}, 0, frames};
 
-    float total = 0, count = 0, bend = 0, extent = LEAST_SCALE;
-    FOR_SQUARE (1) {
-        Pixel q = p.moved(dx, dy);
-        if (!q.is_inside()) continue;
-        Surface there = edges.at(q);
-        if (there.id != here.id) continue;
-        float3 span = here.position - there.position;
-        total += remotenesses[q.at()].y, count += remotenesses[q.at()].y > 0;
+    float total = remotenesses->y, count = total > 0, bend = 0, extent = LEAST_SCALE;
+    FOR_RING {
+        int step = p.step(dx, dy);
+        Surface there = edges.at(step);
+        float same = step && there.id == here.id, known = remotenesses[step].y * same;
+        float3 span = (here.position - there.position) * same;
+        total += known, count += known > 0;
         bend += dot(span, here.normal - there.normal), extent += square(span);
     }
     if (count == 0) return {{}, 0, frames};

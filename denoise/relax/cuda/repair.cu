@@ -1,56 +1,47 @@
-// The twin of repair_young and estimate_variance in spatial.py. It writes the colour and its
-// variance.
+// The twin of repair_young and estimate_variance in spatial.py. It changes young pixels' `lighting`.
 #include "denoise/relax/cuda/edges.cuh"
 
-KERNEL repair(GUIDES, const float4* __restrict__ slows, const float4* __restrict__ fasts,
-            float4* __restrict__ lighting, int width, int height) {
+INLINE float4 repaired(Pixel p, int lobe, float youth, const Edges& edges, const float4* slows,
+                       const float* lengths, float variance, const float* constants) {
+    constexpr int spacings[] = REPAIR_STEPS, rings = REPAIR ? sizeof spacings / sizeof(int) : 1;
+    float3 own = xyz(*slows), total = {};
+    float borrowed = 0, differences = 0, weights = LEAST_WEIGHT;
+#pragma unroll
+    for (int ring = 0; ring < rings; ring++) {
+        FOR_RING {
+            int step = p.step(dx * spacings[ring], dy * spacings[ring]);
+            float tap = step ? binomial_tap(dx, dy) / spacings[ring] : 0;
+            Surface there = edges.at(step);
+            float3 other = xyz(slows[step]);
+            float alike = edges.alike(there, tap).of[lobe];
+            float older = REPAIR ? fmaxf(lengths[step] - *lengths, 0) : 0;
+            float weight = older * (ring ? alike : edges.near(there, tap).of[lobe]);
+            total = total + other * weight, borrowed += weight;
+            if (ring) continue;
+            differences += alike * square(luminance(other) - luminance(own)), weights += alike;
+        }
+    }
+    float trust = youth * constants[REPAIR_STRENGTH], frames = fmaxf(*lengths, 1);
+    return with_w((own * frames + total * trust) * over(1, frames + trust * borrowed),
+                  SPATIAL_VARIANCE ? mix(variance, over(differences, weights), youth) : variance);
+}
+
+KERNEL(3) repair(GUIDES, const float4* __restrict__ slows, const float* __restrict__ lengths,
+              float4* __restrict__ lighting, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
-    float4 slow[2];
-    float length[2], youth[2];
+    float youth[2];
     FOR_LOBES {
-        slow[lobe] = slows[p.at(lobe, 2)], length[lobe] = fasts[p.at(lobe, 2)].w;
-        youth[lobe] = falloff(square(over(fmaxf(length[lobe] - 1, 0), constants[YOUNG_FRAMES])));
+        float age = fmaxf(lengths[p.at(lobe, 2)] - 1, 0);
+        youth[lobe] = falloff(square(over(age, constants[YOUNG_FRAMES])));
     }
-
-    float3 total[2] = {};
-    float borrowed[2] = {}, differences[2] = {}, weights[2] = {LEAST_WEIGHT, LEAST_WEIGHT};
-    if (youth[0] > 0 || youth[1] > 0) {
-        constexpr int steps[] = REPAIR_STEPS, rings = REPAIR ? sizeof steps / sizeof *steps : 1;
-        Edges edges = EDGES;
-        Surface here = edges.at(p);
-#pragma unroll
-        for (int ring = 0; ring < rings; ring++)
-            FOR_RING {
-                int step = steps[ring];
-                Pixel q = p.moved(dx * step, dy * step);
-                if (!q.is_inside()) continue;
-                Surface there = edges.at(q);
-                Weights alike = edges.alike(here, there),
-                        near = ring ? alike : edges.near(here, there);
-                FOR_LOBES {
-                    if (youth[lobe] == 0) continue;
-                    float3 other = xyz(slows[q.at(lobe, 2)]);
-                    float older = fmaxf(fasts[q.at(lobe, 2)].w - length[lobe], 0);
-                    float weight =
-                        REPAIR ? near.of[lobe] * older * (binomial_tap(dx, dy) / step) : 0;
-                    total[lobe] = total[lobe] + other * weight, borrowed[lobe] += weight;
-                    if (ring) continue;
-                    weight = alike.of[lobe] * binomial_tap(dx, dy);
-                    differences[lobe] +=
-                        weight * square(luminance(other) - luminance(xyz(slow[lobe])));
-                    weights[lobe] += weight;
-                }
-            }
-    }
-
+    if (youth[0] == 0 && youth[1] == 0) return;
+    Edges edges = EDGES_AROUND(p);
+    float4 results[2];
     FOR_LOBES {
-        float trust = youth[lobe] * constants[REPAIR_STRENGTH], own = fmaxf(length[lobe], 1);
-        float3 color =
-            (xyz(slow[lobe]) * own + total[lobe] * trust) * over(1, own + trust * borrowed[lobe]);
-        float variance = over(slow[lobe].w, fmaxf(length[lobe] - 1, 1));
-        if (SPATIAL_VARIANCE)
-            variance = mix(variance, over(differences[lobe], weights[lobe]), youth[lobe]);
-        lighting[p.at(lobe, 2)] = with_w(color, variance);
+        int own = p.at(lobe, 2);
+        results[lobe] = repaired(p, lobe, youth[lobe], edges, slows + own, lengths + own,
+                                 lighting[own].w, constants);
     }
+    FOR_LOBES lighting[p.at(lobe, 2)] = results[lobe];
 }

@@ -2,7 +2,7 @@
 #include "denoise/relax/cuda/edges.cuh"
 
 // Each lobe of a view counts as a view here.
-KERNEL sum_blocks(const float4* __restrict__ gaps, float4* __restrict__ blocks, int width, int height,
+KERNEL(4) sum_blocks(const float4* __restrict__ gaps, float4* __restrict__ blocks, int width, int height,
                 int columns, int rows) {
     Pixel block = own_pixel(columns, rows);
     if (!block.is_inside()) return;

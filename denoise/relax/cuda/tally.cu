@@ -4,7 +4,7 @@
 
 constexpr int ROWS = 16;  // that one thread sums, to spare the atomics
 
-KERNEL tally(const float* __restrict__ diffuse, const float* __restrict__ specular, float* tallies,
+KERNEL(4) tally(const float* __restrict__ diffuse, const float* __restrict__ specular, float* tallies,
            int width, int height) {
     Pixel p = own_pixel(width, height);
     if (p.y % ROWS) return;
