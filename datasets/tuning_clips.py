@@ -13,6 +13,7 @@ from stillray.datasets.cornell import cornell_box
 from stillray.datasets.props import with_ball
 from stillray.datasets.sitting_room import interior
 from stillray.render import Camera, Scene
+from stillray.render.scene.lights import stack_lights
 
 CLIPS = 4
 
@@ -65,7 +66,8 @@ def tuning_clips(
 
 
 def _overcast(scene: Scene) -> Scene:
-    scene.lights, scene.materials.emission = [], torch.zeros_like(scene.materials.emission)
+    scene.lights = stack_lights([], scene.device)
+    scene.materials.emission = torch.zeros_like(scene.materials.emission)
     scene.environment = torch.full((3, 4, 8), _OVERCAST, device=scene.device)
     return scene
 

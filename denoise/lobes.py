@@ -1,17 +1,23 @@
-"""Taking a frame's light apart, and putting it together again, for the baselines."""
+"""Taking a frame's light apart, and putting it together again."""
 
 import torch
 from torch import Tensor
 
+from stillray.denoise.cleaning import clean_lighting
 from stillray.denoise.inputs import read
-from stillray.denoise.relax.samples import clean_lighting
-from stillray.denoise.relax.stages import ALBEDOS, LOBES
 from stillray.render.frame import Frame
+
+LOBES, ALBEDOS = ("diffuse", "specular"), ("albedo", "specular_albedo")
+
+
+def samples_of(frame: Frame) -> Tensor:
+    """`[B, 2 lobes, 3, H, W]`, the lighting without the surface's colour, damage and all."""
+    return torch.stack([getattr(frame, name).float() for name in LOBES], dim=1)
 
 
 def lighting_of(frame: Frame) -> Tensor:
-    """`[B, 2 lobes, 3, H, W]`, without the surface's colour. Neighbours stand in for damage."""
-    return clean_lighting(torch.stack([getattr(frame, name).float() for name in LOBES], dim=1))[0]
+    """`samples_of`, with neighbours standing in for damage."""
+    return clean_lighting(samples_of(frame))[0]
 
 
 def albedos_of(frame: Frame) -> Tensor:

@@ -2,6 +2,8 @@
 // Indices are ints: a batch that overflowed one would not fit in any GPU's memory.
 
 #define INLINE __device__ __forceinline__
+// Left to itself, the compiler spends so many registers that few blocks fit in a multiprocessor.
+#define KERNEL(blocks) extern "C" __global__ void __launch_bounds__(TILE_X * TILE_Y, blocks)
 
 INLINE float3 operator+(float3 a, float3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 INLINE float3 operator-(float3 a, float3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }

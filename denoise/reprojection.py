@@ -9,7 +9,7 @@ from torch import Tensor
 
 from stillray.denoise.inputs import read, require
 from stillray.denoise.pixels import dot
-from stillray.denoise.resampling import Tap, catmull_rom, fetch, linear, taps_around
+from stillray.denoise.resampling import Filter, Tap, catmull_rom, fetch, linear, taps_around
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_shape
 from stillray.render.frame import Frame
@@ -98,7 +98,7 @@ class Lookup:
         self._point, self._normal = read(frame, "previous_position"), read(frame, "normal")
         self._depth = read(frame, "depth").abs()
         self._places = _previous_places(motion, jitter_of(frame) - previous.jitter)
-        taps = taps_around(*self._places.split(1, dim=1), self._places, linear)
+        taps = self._taps(linear)
         self._inner = [(i, weight, inside & self._matches(i)) for i, weight, inside in taps]
         coverage = torch.stack([weight * counts for _, weight, counts in self._inner]).sum(dim=0)
         self.coverage = coverage * (coverage > LEAST_COVERAGE)
@@ -115,8 +115,7 @@ class Lookup:
         from the mean by no more than the darkest of the nearest, so that it is never negative,
         and a firefly neither rings nor gains the energy of its clipped lobes.
         """
-        x, y = self._places.split(1, dim=1)
-        taps = taps_around(x, y, self._places, catmull_rom)
+        taps = self._taps(catmull_rom)
         corners = [taps[i][2] & self._matches(taps[i][0]) for i in (0, 3, 12, 15)]
         whole = torch.stack([*corners, *(counts for *_, counts in self._inner)]).all(dim=0)
         sharp = torch.zeros_like(bilinear)
@@ -124,6 +123,10 @@ class Lookup:
             sharp = sharp.addcmul(fetch(image, texel), weight)
         room = torch.stack([fetch(image, texel) for texel, *_ in self._inner]).amin(dim=0)
         return bilinear + (sharp - bilinear).clamp(-room, room).where(whole, 0.0)
+
+    def _taps(self, kernel: Filter) -> list[Tap]:
+        x, y = self._places.split(1, dim=1)
+        return taps_around(x, y, self._places, kernel)
 
     @torch.no_grad()
     def _matches(self, texel: Tensor) -> Tensor:

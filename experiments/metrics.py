@@ -35,7 +35,7 @@ def relmse(image: Tensor, reference: Tensor) -> Tensor:
 
 def psnr(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
     """The peak signal-to-noise ratio in decibels; infinite for equal pictures."""
-    image, reference = _displayed(image, reference, exposure)
+    image, reference = displayed(image, reference, exposure)
     return (-10 * (image - reference).square().mean(_FRAME).log10()).mean()
 
 
@@ -44,7 +44,7 @@ def ssim(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
 
     A smaller picture gets the largest window that fits.
     """
-    image, reference = _displayed(image, reference, exposure)
+    image, reference = displayed(image, reference, exposure)
     window = (min(_SSIM_WINDOW, *image.shape[2:]) - 1) // 2 * 2 + 1
     return kornia.metrics.ssim(image, reference, window, padding="valid").mean()
 
@@ -103,7 +103,7 @@ METRICS: dict[str, Callable[[Tensor, Tensor, float], Tensor]] = {
 
 def flip_map(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
     """`[B, 1, H, W]`, each pixel's FLIP error. It is computed on the CPU."""
-    image, reference = _displayed(image, reference, exposure)
+    image, reference = displayed(image, reference, exposure)
     maps = []
     for pair in torch.stack([reference, image], dim=1).detach().float().cpu():
         arrays = pair.nan_to_num().permute(0, 2, 3, 1).contiguous().numpy()
@@ -124,7 +124,7 @@ def _error_changes(
 
     def error_of(image: Tensor, reference: Tensor, frame: Frame) -> tuple[Tensor, Frame]:
         require("each of frames", frame, ())
-        error = torch.sub(*_displayed(image, reference, exposure))
+        error = torch.sub(*displayed(image, reference, exposure))
         check_shape("each of images", error, tuple(frame.color.shape))
         return error.to(frame.color.device), frame
 
@@ -154,7 +154,7 @@ def _batches(image: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
     return image, reference.to(image).expand_as(image)
 
 
-def _displayed(image: Tensor, reference: Tensor, exposure: float) -> tuple[Tensor, Tensor]:
+def displayed(image: Tensor, reference: Tensor, exposure: float) -> tuple[Tensor, Tensor]:
     if as_number("exposure", exposure) <= 0:
         raise ArgumentError(f"exposure must be above 0, not {exposure}")
     curve = tone_curve("neutral")

@@ -17,11 +17,11 @@ from stillray.datasets.tuning_clips import CLIPS, tuning_clips
 from stillray.denoise import Relax, reproject
 from stillray.errors import ArgumentError
 from stillray.experiments.console import print_table, progress_bars
+from stillray.experiments.metrics import displayed
 from stillray.experiments.output import as_folder, output_folder
 from stillray.experiments.settings import or_auto
-from stillray.render import PathTracer, tone_curve
+from stillray.render import PathTracer
 from stillray.render.checks import as_count, as_device, as_number
-from stillray.render.display.srgb import linear_to_srgb
 
 WINDOW = 6
 """The frames that one step's gradient crosses. The last two have references."""
@@ -120,8 +120,7 @@ def window_losses(denoiser: Relax, pairs: Sequence[Pair]) -> Iterator[Tensor]:
 
 def _displayed_error(image: Tensor, pair: Pair) -> Tensor:
     assert pair.reference is not None
-    curve = tone_curve("neutral")
-    return linear_to_srgb(curve(image, 1.0)) - linear_to_srgb(curve(pair.reference, 1.0))
+    return torch.sub(*displayed(image, pair.reference, 1.0))
 
 
 def _seen(error: Tensor) -> Tensor:

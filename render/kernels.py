@@ -23,7 +23,7 @@ class Kernel:
     """
 
     def __init__(self, path: str, device: torch.device, header: str = "", **macros: Macro) -> None:
-        self._device = device
+        self._gpu = device.index
         self._kernel = _compile(path, device.index, header, tuple(macros.items()))
 
     @staticmethod
@@ -33,13 +33,14 @@ class Kernel:
 
     def __call__(self, blocks: int, threads: int, *arguments: Tensor | int) -> None:
         """Launch it. Tensors arrive as pointers and ints as int32. Outputs must be contiguous."""
-        from cuda.core import LaunchConfig, launch
+        from cuda.core import launch
 
         held = [a if isinstance(a, int) else a.contiguous() for a in arguments]
         values = [np.int32(a) if isinstance(a, int) else a.data_ptr() for a in held]
-        with torch.cuda.device(self._device):
-            stream = _stream(self._device.index, torch.cuda.current_stream().cuda_stream)
-            launch(stream, LaunchConfig(grid=blocks, block=threads), self._kernel, *values)
+        # As in torch's own compiler: the public way to the stream costs more than the launch.
+        stream = _stream(self._gpu, torch._C._cuda_getCurrentRawStream(self._gpu))
+        with torch.cuda.device(self._gpu):
+            launch(stream, _grid(blocks, threads), self._kernel, *values)
 
 
 def source(path: str, **macros: Macro) -> str:
@@ -81,4 +82,12 @@ def _compile(path: str, gpu: int, header: str, macros: tuple[tuple[str, Macro], 
 def _stream(gpu: int, handle: int) -> Any:
     from cuda.core import Stream
 
-    return Stream.from_handle(handle)
+    with torch.cuda.device(gpu):
+        return Stream.from_handle(handle)
+
+
+@functools.lru_cache(maxsize=256)
+def _grid(blocks: int, threads: int) -> Any:
+    from cuda.core import LaunchConfig
+
+    return LaunchConfig(grid=blocks, block=threads)

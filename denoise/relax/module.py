@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from stillray.denoise.history import as_history
 from stillray.denoise.inputs import require, with_a_camera_a_view
+from stillray.denoise.lobes import LOBES
 from stillray.denoise.relax.constants import TUNED, Constants, Switches
-from stillray.denoise.relax.stages import LOBES, Stages
+from stillray.denoise.relax.stages import Stages
 from stillray.denoise.relax.temporal import RelaxHistory
 from stillray.denoise.relax.twin import run_kernels
 from stillray.errors import ArgumentError

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from stillray.denoise.cleaning import clean_lighting
 from stillray.denoise.inputs import read
+from stillray.denoise.lobes import albedos_of, samples_of, shaded
 from stillray.denoise.relax import clamping, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
 from stillray.denoise.relax.edges import Edges
@@ -15,7 +17,6 @@ from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
 from stillray.denoise.reprojection import Lookup, Surfaces
 from stillray.render.frame import LEAST_ALBEDO, Frame
 
-LOBES, ALBEDOS = ("diffuse", "specular"), ("albedo", "specular_albedo")
 DISTANCES = ("diffuse_distance", "specular_distance")
 
 
@@ -34,8 +35,7 @@ class Stages:
 
     def run(self, frame: Frame, history: RelaxHistory | None) -> tuple[Tensor, RelaxHistory]:
         """The image and the new history, into which no filtered history is fed back."""
-        albedos = torch.stack([read(frame, name).relu() for name in ALBEDOS], dim=1)
-        kind = _reflected_channels(albedos)
+        kind = _reflected_channels(albedos_of(frame))
         frame = _split_objects(frame, kind)
         surfaces = Surfaces.of(frame)
         edges = Edges.of(frame, surfaces, kind, self.constants)
@@ -46,16 +46,15 @@ class Stages:
             past = self._recall(history, frame, remoteness)
         self.show("reprojected", past.slow)
         lighting = self._accumulate(past, fresh, present)
-        color = self._smooth(lighting, edges)
-        image = read(frame, "emission").relu() + (albedos * color).sum(dim=1)
+        image = shaded(self._smooth(lighting, edges), frame)
         return image, RelaxHistory(lighting=lighting, surfaces=surfaces)
 
     def _prepare(self, frame: Frame, edges: Edges) -> tuple[Tensor, Tensor, Tensor]:
         """The samples, which of them are present, and the remoteness of what they hit."""
-        fresh = torch.stack([getattr(frame, name).float() for name in LOBES], dim=1)
+        fresh = samples_of(frame)
         present = torch.ones_like(fresh[:, :, :1], dtype=torch.bool)
         if self.on.clean:
-            fresh, present = samples.clean_lighting(fresh)
+            fresh, present = clean_lighting(fresh)
         self.show("cleaned", fresh)
         distances = torch.stack([read(frame, name) for name in DISTANCES], dim=1)
         remoteness = samples.remoteness_of(distances, edges)

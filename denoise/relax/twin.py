@@ -10,11 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stillray.denoise import pixels, reprojection
+from stillray.denoise import cleaning, pixels, reprojection
 from stillray.denoise.launch import for_each_pixel
+from stillray.denoise.lobes import ALBEDOS, LOBES
 from stillray.denoise.relax import clamping, edges, reflections, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
-from stillray.denoise.relax.stages import ALBEDOS, DISTANCES, LOBES
+from stillray.denoise.relax.stages import DISTANCES
 from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
 from stillray.denoise.reprojection import Surfaces, jitter_of
 from stillray.render import frame as frames
@@ -26,7 +27,8 @@ _SHARED = {
     pixels: "CENTER_TAP",
     reprojection: "PLANE_TOLERANCE SLOPE_TOLERANCE NORMAL_TOLERANCE LEAST_COVERAGE",
     edges: "LEAST_WEIGHT",
-    samples: "ABSURD_RATIO BLUR_OFFSETS",
+    cleaning: "ABSURD_RATIO",
+    samples: "BLUR_OFFSETS",
     reflections: "FARTHEST_IMAGE LEAST_LOBE LEAST_TURN",
     temporal: "FULL_COVERAGE LEAST_LENGTH",
     clamping: "CLAMP_RADIUS CLAMP_BLOCK LEAST_GAP LEAST_KEPT",
@@ -61,7 +63,7 @@ def run_kernels(
     run("survey", *guides, *surveyed)
 
     jitter, slow, fast, spare = jitter_of(frame), run.lobes(), run.lobes(), run.lobes()
-    past = (0, *[fresh] * 5) if history is None else (1, *_packed(history))
+    past: tuple[Tensor | int, ...] = (0, *[fresh] * 5) if history is None else (1, *_packed(history))
     lenses = _lenses(frame) if on.virtual_motion else [fresh] * 8
     moves = run.buffers("motion", "previous_position")
     run("accumulate", *guides, *surveyed, *moves, jitter, *past, *lenses, slow, spare)

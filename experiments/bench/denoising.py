@@ -9,9 +9,9 @@ from omegaconf import DictConfig
 from torch import nn
 
 from stillray.datasets import render_clip
-from stillray.experiments.bench.moving import _clock as clock
-from stillray.experiments.bench.quality import _denoisers, _stage
+from stillray.experiments.bench.lineup import moving_stage, named_denoisers
 from stillray.experiments.bench.result import Result
+from stillray.experiments.bench.timing import clock
 from stillray.experiments.console import progress_bars
 from stillray.experiments.settings import Settings
 from stillray.render import Frame
@@ -26,8 +26,10 @@ def measure(config: DictConfig, settings: Settings) -> Result:
         as_count("frames", config.frames, 2, 256),
         as_count("repeats", config.repeats, 1, 1000),
     )
-    denoisers = _with_tensor_forms(_denoisers(config.denoisers, settings.device), settings.device)
-    scene, cameras = _stage(config, settings, count)
+    denoisers = _with_tensor_forms(
+        named_denoisers(config.denoisers, settings.device), settings.device
+    )
+    scene, cameras = moving_stage(config, settings, count)
     clip = render_clip(
         scene,
         cameras,

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
+from stillray.experiments.bench.timing import clock
 from stillray.render import Camera, PathTracer, Scene
 from stillray.render.checks import as_count
 from stillray.render.integrators.world import World
@@ -117,17 +117,10 @@ def _by_turns(prepare: Job, scenes: tuple[Scene, Scene], frames: int) -> Cost:
     for index in range(_WARM_FRAMES + frames):
         for which in (index % 2, 1 - index % 2):
             work, device = prepare(scenes[which], index), scenes[which].device
-            began = _clock(device)
+            began = clock(device)
             work()
-            seconds[which].append(_clock(device) - began)
+            seconds[which].append(clock(device) - began)
     return Cost(*(own[_WARM_FRAMES:] for own in seconds))
-
-
-def _clock(device: torch.device) -> float:
-    """The time at which the device has finished."""
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
-    return time.perf_counter()
 
 
 def _bounds(scene: Scene) -> tuple[Tensor, float]:

@@ -5,35 +5,27 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import hydra
 import torch
-from hydra.core.hydra_config import HydraConfig
-from hydra.errors import MissingConfigException
-from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf import DictConfig
 from torch import Tensor, nn
 
 from stillray.datasets import Pair, render_clip
 from stillray.datasets.clips import half_of
-from stillray.datasets.props import with_ball
-from stillray.errors import ArgumentError
 from stillray.experiments import metrics
 from stillray.experiments.bench.contact_sheet import contact_sheet
-from stillray.experiments.bench.moving import with_character
+from stillray.experiments.bench.lineup import FLOOR, moving_stage, named_denoisers
 from stillray.experiments.bench.result import Result
 from stillray.experiments.console import progress_bars
-from stillray.experiments.denoisers import build_denoiser, denoise
+from stillray.experiments.denoisers import denoise
 from stillray.experiments.exposure import warn_if_badly_exposed
-from stillray.experiments.overrides import quote
 from stillray.experiments.scores import NOISY
 from stillray.experiments.settings import Settings, or_auto
-from stillray.render import Camera, Frame, Scene, load_scene
+from stillray.render import Frame
 from stillray.render.checks import as_count
 from stillray.render.integrators.tracer import MOST_SPP
-from stillray.render.io.files import existing_file
 from stillray.render.records import map_tensors
 
 _COLUMNS = ["flip", "flicker", "net flicker", "psnr", "energy"]
-_FLOOR = "reference's noise"
 _MOST_FRAMES = 10_000
 
 
@@ -61,8 +53,8 @@ def measure(config: DictConfig, _: Settings) -> Result:
         "spp": as_count("spp", or_auto(config, "spp", settings.device), 1, MOST_SPP),
         "reference_spp": 2 * half_of(or_auto(config, "reference_spp", settings.device)),
     }
-    denoisers = _denoisers(config.denoisers, settings.device)
-    scene, cameras = _stage(config, settings, frames)
+    denoisers = named_denoisers(config.denoisers, settings.device)
+    scene, cameras = moving_stage(config, settings, frames)
     clip = render_clip(
         scene,
         cameras,
@@ -93,48 +85,6 @@ def measure(config: DictConfig, _: Settings) -> Result:
     )
 
 
-def _denoisers(entries: Any, device: torch.device) -> dict[str, nn.Module]:
-    """Each entry's module, by its row's name. An entry means what `denoiser=` does to `demo`."""
-    search = [one for one in HydraConfig.get().overrides.hydra if "hydra.searchpath=" in one]
-    denoisers: dict[str, nn.Module] = {}
-    for entry in entries if isinstance(entries, ListConfig) else [entries]:
-        if not isinstance(entry, str):
-            raise ArgumentError(f"denoisers must list names, as in [relax,svgf], not {entry}")
-        try:
-            own = hydra.compose("demo", [*search, f"denoiser={quote(entry)}"]).denoiser
-        except MissingConfigException as error:
-            known = ", ".join(error.options or ())
-            raise ArgumentError(
-                f"denoisers: there is no config {error.missing_cfg_file}; there are {known}"
-            ) from error
-        OmegaConf.update(own, "name", own.get("name", entry), force_add=True)
-        name, module = build_denoiser(own, device)
-        if name in (*denoisers, _FLOOR):
-            raise ArgumentError(f"denoisers would give two rows the name {name}")
-        denoisers[name] = module
-    if not denoisers:
-        raise ArgumentError("denoisers must list one or more, as in [relax,svgf]")
-    return denoisers
-
-
-def _stage(config: DictConfig, settings: Settings, frames: int) -> tuple[Scene, list[Camera]]:
-    """The scene with something in it that moves during the clip, and a camera a frame."""
-    file = None if config.character is None else existing_file("character", config.character)
-    scene, cameras = settings.scene.stage(settings.device, settings.tracer, frames, settings.fps)
-    times = [index / settings.fps for index in range(frames)]
-    if file is None:
-        return scene if _moves(scene, times) else with_ball(scene, cameras[0]), cameras
-    character = load_scene(file, environment=torch.ones(3, 1, 1))
-    if not _moves(character, times):
-        raise ArgumentError(f"character {file} does not move in the first {frames} frames")
-    return with_character(scene, character, cameras[0]), cameras
-
-
-def _moves(scene: Scene, times: list[float]) -> bool:
-    start = scene.at(0.0).vertices
-    return not all(torch.equal(scene.at(time).vertices, start) for time in times)
-
-
 def _moments(clip: Iterable[Pair], denoisers: dict[str, nn.Module]) -> Iterator[_Moment]:
     """Pass every frame through every denoiser, and give the frames that have a reference."""
     histories = dict.fromkeys(denoisers)
@@ -146,7 +96,7 @@ def _moments(clip: Iterable[Pair], denoisers: dict[str, nn.Module]) -> Iterator[
             image, histories[name] = denoise(name, module, own, histories[name])
             images[name] = image.clone()
         if pair.reference is not None and (halves := pair.reference_halves) is not None:
-            yield _Moment(pair.noisy, pair.reference, halves, images | {_FLOOR: halves[:1]})
+            yield _Moment(pair.noisy, pair.reference, halves, images | {FLOOR: halves[:1]})
 
 
 def _score(moments: Iterator[_Moment], exposure: float) -> tuple[list[tuple], _Moment]:

@@ -97,7 +97,9 @@ def test_the_gradient_to_an_earlier_frame_matches_differences(wall, noise, run):
 
 @pytest.mark.parametrize("switch", Switches._fields)
 def test_each_switch_changes_the_picture(clip, run, switch):
-    frames = [replace(frame, diffuse=frame.diffuse / 2**i - 0.001) for i, frame in enumerate(clip[:8])]
+    frames = [
+        replace(frame, diffuse=frame.diffuse / 2**i - 0.001) for i, frame in enumerate(clip[:8])
+    ]
     other = Relax(**{switch: not getattr(Switches(), switch)})
     assert (run(other, frames)[0] - run(Relax(), frames)[0]).abs().max() > 1e-4
 

@@ -67,6 +67,12 @@ def test_a_character_and_a_load_are_timed(tmp_path, data):
     assert not (tmp_path / "bench.png").exists()
 
 
+def test_denoisers_are_timed(tmp_path):
+    keys = "bench measure=denoise scene=cornell device=cpu tracer.compile=false height=8 frames=2"
+    main([*keys.split(), "repeats=1", "denoisers=[relax,accumulate]", f"out={tmp_path}"])
+    assert list(table(tmp_path)) == ["relax", "accumulate"]
+
+
 def test_generated_files_have_the_size_asked_for(tmp_path):
     main(
         ["bench", "measure=scale", "triangles=200", "formats=ply", "device=cpu", f"out={tmp_path}"]

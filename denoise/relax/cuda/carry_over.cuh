@@ -1,4 +1,5 @@
 // The twin of Lookup in reprojection.py and of carry_over in temporal.py.
+#include "denoise/resampling.cuh"
 
 // One lobe's slow mean and variance, and its fast mean and length.
 struct Means {
@@ -19,12 +20,6 @@ struct Lookup {
         return (__float_as_int(place.w) == wanted.id) & in_plane & faces_alike;
     }
 };
-
-INLINE float catmull_rom(int offset, float t) {
-    float s = 1 - t, bend = s * t / 2;
-    if (offset < 0 || offset > 1) return -bend * (offset < 0 ? s : t);
-    return offset ? t + bend * (2 - 3 * s) : s + bend * (2 - 3 * t);
-}
 
 // Fills in the last LOBES of the two lobes from a place in pixels, and returns the trust in them.
 template <int LOBES>

@@ -1,8 +1,6 @@
 // The twin of edges.py. Lighting is float4 [B, 2 lobes, H, W], and `constants` holds Constants.
 #include "denoise/pixels.cuh"
 
-// Left to itself, the compiler spends so many registers that few blocks fit in a multiprocessor.
-#define KERNEL(blocks) extern "C" __global__ void __launch_bounds__(TILE_X * TILE_Y, blocks)
 #define FOR_LOBES _Pragma("unroll") for (int lobe = 0; lobe < 2; lobe++)
 
 // Position and id; normal and depth; roughness. Each is [B, H, W].

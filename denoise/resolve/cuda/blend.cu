@@ -98,7 +98,7 @@ INLINE Light rectify(Light past, float3 low, float3 high, float level, float sli
     return {color, past.weight * over(spread, spread + SHORTENING * gap), slack, past.level};
 }
 
-KERNEL blend(
+KERNEL(2) blend(
     const float4* __restrict__ found, int columns, int rows, const float* __restrict__ xs,
     const float* __restrict__ ys, int has_history, const float* __restrict__ last_color,
     const float* __restrict__ last_weight, const float* __restrict__ last_depths,

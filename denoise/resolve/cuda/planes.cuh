@@ -2,7 +2,6 @@
 #include "denoise/pixels.cuh"
 #include "denoise/resampling.cuh"
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(TILE_X * TILE_Y)
 
 enum {
     COLOR_PRESENT,

@@ -9,7 +9,7 @@ INLINE float depth_of(float3 point, const float* to_world) {
 
 INLINE float median(float a, float b, float c) { return within(c, fminf(a, b), fmaxf(a, b)); }
 
-KERNEL survey(
+KERNEL(2) survey(
     const float* __restrict__ image, const float* __restrict__ depth,
     const float* __restrict__ motion, int has_cameras, const float* __restrict__ position,
     const float* __restrict__ previous_position, const float* __restrict__ camera,
