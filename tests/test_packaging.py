@@ -52,7 +52,14 @@ def test_the_public_names_are_the_chosen_ones(name):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/rendering.md", "docs/commands.md", "docs/animation.md", "docs/resolve.md"],
+    [
+        "README.md",
+        "docs/rendering.md",
+        "docs/commands.md",
+        "docs/animation.md",
+        "docs/buffers.md",
+        "docs/resolve.md",
+    ],
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

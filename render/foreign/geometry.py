@@ -19,7 +19,7 @@ FARTHEST = 1e9
 GUESSED_FOCAL = 0.5 / math.tan(math.radians(40 / 2))
 """The focal length that is assumed without a camera, in picture heights."""
 
-GUESSED_SCALE = 0.25
+GUESSED_SCALE = 0.5
 """The size at which a scene is rebuilt without a camera. It widens every test of a plane, since
 the lens is a guess and the normals may be in any space."""
 

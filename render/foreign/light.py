@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import max_pool2d, pad
 
 from stillray.render.display.luminance import luminance
 from stillray.render.foreign.geometry import sane
@@ -10,29 +10,36 @@ from stillray.render.frame import LEAST_ALBEDO, Frame
 
 ALBEDO_OF = {"diffuse": "albedo", "specular": "specular_albedo"}
 
-LAMP_CONTRAST = 8.0
-"""How many times the picture's typical light a lamp is at least."""
+LAMP_PATCHES = {(3, 3): 8.0, (1, 3): 50.0, (3, 1): 50.0}
+"""How many times the picture's typical light an even patch of each size must be, to be a lamp."""
 
 LAMP_EVENNESS = 0.9
-"""The least ratio of the darkest to the brightest of a lamp's 2x2 pixels. Noise is not so even."""
+"""The least ratio of a patch's darkest pixel to its brightest. Noise is not so even."""
 
 
 def complete_light(frame: Frame, found: Tensor) -> dict[str, Tensor]:
     """Emission, both lobes and their albedos. `found` `[B, 1, H, W]` is False for the sky.
 
     Light that the frame's parts leave over goes to the lobes that it lacks, or else to emission.
-    A lobe that comes without its albedo is taken to hold the surface's colour.
     """
     color = frame.color.float()
-    parts, rest = {}, color if frame.emission is None else color - frame.emission
-    for lobe, albedo in ALBEDO_OF.items():
-        if getattr(frame, lobe) is not None:
-            own = getattr(frame, albedo)
-            parts[albedo] = torch.ones_like(color) if own is None else own
-            rest = rest - parts[albedo] * getattr(frame, lobe)
+    rest = color if frame.emission is None else color - frame.emission
+    given = {albedo: getattr(frame, lobe) for lobe, albedo in ALBEDO_OF.items()}
+    given = {albedo: lobe for albedo, lobe in given.items() if lobe is not None}
+    bare = {albedo: lobe for albedo, lobe in given.items() if getattr(frame, albedo) is None}
+    for albedo in [albedo for albedo in given if albedo not in bare]:
+        rest = rest - getattr(frame, albedo) * given[albedo]
+    parts = {}
+    if bare:  # these may hold the surface's colour or not, so they get the most that fits
+        light = torch.stack(list(bare.values())).sum(dim=0)
+        too_much = light > rest.relu()
+        share = (rest / light.where(too_much, 1.0)).where(too_much, 1.0).clamp(min=LEAST_ALBEDO)
+        parts, rest = dict.fromkeys(bare, share), rest - share * light
     lacking = [lobe for lobe in ALBEDO_OF if getattr(frame, lobe) is None]
+    if not lacking and frame.emission is None:
+        return parts | {"emission": rest}
     if not lacking:
-        return parts | ({"emission": rest} if frame.emission is None else {})
+        return parts | ({"emission": frame.emission + rest} if bare else {})
 
     # Rounding leaves a little less than nothing over, which a denoiser would take for damage.
     passes = ~found | ((rest < 0) & (color >= 0))
@@ -75,11 +82,13 @@ def _both_lobes(frame: Frame, reflected: Tensor, reflects: Tensor) -> dict[str, 
 def _lamps(light: Tensor) -> Tensor:
     """`[B, 1, H, W]`, bright patches without noise and their rims, which a blur would spread."""
     brightness = luminance(sane(light.detach()))
-    if min(brightness.shape[2:]) < 2:
-        return torch.zeros_like(brightness, dtype=torch.bool)
     lit, pixels = brightness > 0, (2, 3)
     logs = brightness.where(lit, 1.0).log().sum(dim=pixels, keepdim=True)
     typical = (logs / lit.sum(dim=pixels, keepdim=True).clamp(min=1)).exp()
-    darkest, brightest = (sign * max_pool2d(sign * brightness, 2, stride=1) for sign in (-1, 1))
-    cores = (darkest > LAMP_CONTRAST * typical) & (darkest > LAMP_EVENNESS * brightest)
-    return max_pool2d(cores.float(), 4, stride=1, padding=2) > 0
+    cores = torch.zeros_like(lit)
+    for (rows, columns), contrast in LAMP_PATCHES.items():
+        wide = pad(brightness, (columns // 2,) * 2 + (rows // 2,) * 2)
+        darkest, brightest = (s * max_pool2d(s * wide, (rows, columns), stride=1) for s in (-1, 1))
+        cores |= (darkest > contrast * typical) & (darkest > LAMP_EVENNESS * brightest)
+    near = max_pool2d(cores.float(), 7, stride=1, padding=3) > 0
+    return near & (brightness > min(LAMP_PATCHES.values()) * typical)

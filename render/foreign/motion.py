@@ -22,7 +22,7 @@ CLEARLY_BETTER = 0.75
 """The share of the mismatch below which another convention is believed."""
 
 _MOST_SAMPLES_A_SIDE = 160
-_LEAST_MISMATCH = 1e-3  # of a guide's spread; below it, the frames are alike
+_TIE = 1.03
 
 
 class Convention(NamedTuple):
@@ -51,7 +51,7 @@ class Convention(NamedTuple):
             "its axes swapped": ours[1] != theirs[1],
             "the wrong sign in x": ours[0] != theirs[0],
             "the wrong sign in y": ours[2] != theirs[2],
-            f"{right.motion_units} for its units": self.motion_units != right.motion_units,
+            "the wrong units": self.motion_units != right.motion_units,
         }
         return [fault for fault, holds in wrong.items() if holds]
 
@@ -90,27 +90,29 @@ def check_stored_motion(
     some = (..., slice(None, None, stride), slice(None, None, stride))
     counts, stored = find_surfaces(frame)[some], sane(stored[some])
     places = previous_grid(previous, frame)[some]
-    guides = [(then, now[some]) for then, now in _guides(previous, frame)]
+    guides = _guides(previous, frame)
     if not guides or not counts.any():
         return {}
 
     def mismatch(motion: Tensor) -> Tensor:
-        misses = ((fetch(then, places + motion) - now).abs().mean(1, True) for then, now in guides)
-        return torch.stack([miss[counts].mean() for miss in misses]) + _LEAST_MISMATCH
+        misses = []
+        for then, now, power, floor in guides:
+            miss = (fetch(then, places + motion) - now[some]).abs().pow(power)
+            misses.append((miss.mean(dim=1, keepdim=True) * counts).mean() + floor)
+        return torch.stack(misses)
 
     own = mismatch(used.convert(stored, width, height))
-    # As a geometric mean of ratios, a guide that shows nothing has no say, and none drowns another.
     shares = {
-        other: _ratio(mismatch(other.convert(stored, width, height)), own)
+        other: mismatch(other.convert(stored, width, height)) / own
         for other in map(Convention._make, product(AXES, UNITS))
     }
-    best = min(shares.values())
-    if best > CLEARLY_BETTER:
-        if _ratio(mismatch(torch.zeros_like(stored)), own) < CLEARLY_BETTER**2:
+    better = {other: _overall(one) for other, one in shares.items() if _wins(one, CLEARLY_BETTER)}
+    if not better:
+        if _wins(mismatch(torch.zeros_like(stored)) / own, CLEARLY_BETTER**2):
             warn("the motion fits the guides worse than none would, whatever its axes and units")
         return {}
     # Motion along one axis says nothing of the other's sign, so the least change is named.
-    fitting = (other for other, share in shares.items() if share <= best * 1.03)
+    fitting = (other for other, share in better.items() if share <= min(better.values()) * _TIE)
     right = min(fitting, key=lambda other: len(used.faults(other)))
     cure = {key: value for key, value in right._asdict().items() if value != getattr(used, key)}
     keys = " ".join(f"{key}={value}" for key, value in cure.items())
@@ -118,8 +120,14 @@ def check_stored_motion(
     return cure
 
 
-def _ratio(mismatch: Tensor, own: Tensor) -> float:
-    return float((mismatch / own).log().mean().exp())
+def _wins(shares: Tensor, bound: float) -> bool:
+    """Whether one guide's mismatch falls below a share, and none of the others' grows."""
+    return bool(shares.min() < bound and shares.max() < _TIE)
+
+
+def _overall(shares: Tensor) -> float:
+    """The geometric mean, in which no guide drowns another."""
+    return float(shares.log().mean().exp())
 
 
 def previous_grid(previous: Frame, frame: Frame) -> Tensor:
@@ -135,21 +143,40 @@ def fetch(image: Tensor, places: Tensor, mode: str = "bilinear") -> Tensor:
     return grid_sample(image, grid, mode, padding_mode="border", align_corners=False)
 
 
-def _guides(previous: Frame, frame: Frame) -> list[tuple[Tensor, Tensor]]:
-    """What stays with a surface, in the last frame and in this one, over its spread."""
+class _Guide(NamedTuple):
+    """What stays with a surface, and the power and the floor of the mean of its mismatch."""
+
+    then: Tensor
+    now: Tensor
+    power: int
+    floor: Tensor
+
+
+def _guides(previous: Frame, frame: Frame) -> list[_Guide]:
+    """Those that both frames have, and that are not the same everywhere.
+
+    An aliased edge moves by a whole pixel or not at all, so a miss of a pixel proves nothing.
+    Positions and depths are finer, and are not squared, lest silhouettes drown the rest.
+    """
     was, now = previous.buffers(), frame.buffers()
-    if "previous_position" in now:
-        now["position"] = now["previous_position"]
-    shared = [name for name in ("albedo", "normal", "position") if name in was and name in now]
-    pairs = [(sane(was[name]), sane(now[name])) for name in shared]
-    if "position" not in shared and "depth" in was and "depth" in now:
-        pairs.append((_depth_edges(was["depth"]), _depth_edges(now["depth"])))
-    spreads = [(b - b.mean(dim=(2, 3), keepdim=True)).abs().mean() for _, b in pairs]
-    return [(a / s, b / s) for (a, b), s in zip(pairs, spreads) if s > 1e-4 * b.abs().mean()]
+    shared = was.keys() & now.keys()
+    images = [(sane(was[n]), sane(now[n]), 2, 1.0) for n in ("albedo", "normal") if n in shared]
+    if "position" in shared:
+        then = now.get("previous_position", now["position"])
+        images.append((sane(was["position"]), sane(then), 1, 0.1))
+    elif "depth" in shared:
+        images.append((_depth_edges(was["depth"]), _depth_edges(now["depth"]), 1, 0.5))
+    guides = []
+    for before, after, power, pixels in images:
+        steps = torch.cat([after.diff(dim=dim).flatten() for dim in (2, 3)]).abs()
+        if steps.numel() and steps.max() > 1e-5 * after.abs().max():
+            guides.append(_Guide(before, after, power, pixels * steps.pow(power).mean()))
+    return guides
 
 
 def _depth_edges(depth: Tensor) -> Tensor:
     """Depth changes as the camera moves, but its steps stay with the surfaces."""
-    depth = sane(depth)
-    around = avg_pool2d(depth, 5, stride=1, padding=2, count_include_pad=False)
+    around = depth = sane(depth)
+    for size, padding in (((15, 1), (7, 0)), ((1, 15), (0, 7))):
+        around = avg_pool2d(around, size, 1, padding, count_include_pad=False)
     return (depth - around) / (depth + around).clamp(min=1e-30)
