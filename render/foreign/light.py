@@ -36,9 +36,9 @@ def complete_light(frame: Frame, found: Tensor) -> dict[str, Tensor]:
         share = (rest / light.where(too_much, 1.0)).where(too_much, 1.0).clamp(min=LEAST_ALBEDO)
         parts, rest = dict.fromkeys(bare, share), rest - share * light
     lacking = [lobe for lobe in ALBEDO_OF if getattr(frame, lobe) is None]
-    if not lacking and frame.emission is None:
-        return parts | {"emission": rest}
     if not lacking:
+        if frame.emission is None:
+            return parts | {"emission": rest}
         return parts | ({"emission": frame.emission + rest} if bare else {})
 
     # Rounding leaves a little less than nothing over, which a denoiser would take for damage.

@@ -41,7 +41,7 @@ class Convention(NamedTuple):
         x, y = stored.unbind(1) if self.motion_axes[1] == "x" else stored.unbind(1)[::-1]
         if (share := UNITS[self.motion_units]) is not None:
             x, y = x * (share * width), y * (share * height)
-        x_sign, y_sign = self.motion_axes[::2]
+        x_sign, y_sign = self.motion_axes[0], self.motion_axes[2]
         return torch.stack([x if x_sign == "+" else -x, y if y_sign == "+" else -y], dim=1)
 
     def faults(self, right: "Convention") -> list[str]:

@@ -247,6 +247,21 @@ def test_alpha_is_kept_and_a_png_is_not_multiplied_by_it(seen):
     torch.testing.assert_close(read_image("out/denoise/denoised.exr"), full(*[light] * 3, 0.4))
 
 
+def test_names_and_an_upscaling_denoiser_come_from_the_users_configs(stillray):
+    write_layers("a.exr", {("light", "RGBA"): full(0.2, 0.2, 0.2, 0.5)})
+    size = f"width: {2 * WIDTH}\nheight: {2 * HEIGHT}\nmode: performance"
+    for name, text in {
+        "passes/studio": "color: light",
+        "denoiser/twice": f"_target_: stillray.denoise.TemporalResolve\n{size}",
+    }.items():
+        Path("mine", name).parent.mkdir(parents=True)
+        Path("mine", f"{name}.yaml").write_text(text)
+    code, _, err = stillray("denoise input=a.exr +passes=studio denoiser=twice --config-dir mine")
+    assert code == 0, err
+    image = read_image("out/denoise/denoised.exr")
+    torch.testing.assert_close(image, full(0.2, 0.2, 0.2, 0.5).repeat(1, 2, 2))
+
+
 def test_our_own_files_give_what_the_frame_does(stillray):
     stillray("render scene=cornell width=24 height=24 spp=1 buffers=all tracer.compile=false")
     code, out, _ = stillray("denoise input=out/render device=cpu")
