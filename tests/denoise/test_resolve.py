@@ -105,17 +105,24 @@ def unjittered(mode, backdrop):
     return PathTracer(0, compile=False)(stage(backdrop), camera(FRAMES), jitter=(0, 0), **size)
 
 
+def gain_of(own, other):
+    """The ratio of two errors. They are printed for docs/resolve.md."""
+    print(f"error {own:.3f} against {other:.3f}")
+    return other / own
+
+
 def test_a_still_silhouette_converges(resolved):
     frames, wanted = trace("native", "dark")
     errors = [error(resolved(frames[:count]), wanted) for count in (1, 4, FRAMES)]
     assert errors[1] < errors[0] / 2
-    assert errors[2] < error(unjittered("native", "dark").color, wanted) / 6
+    assert gain_of(errors[2], error(unjittered("native", "dark").color, wanted)) > 6
 
 
 @pytest.mark.parametrize("moves", [{"speed": 0.027}, {"pan": 0.03}, {"dolly": 0.25}], ids=str)
 def test_a_moving_silhouette_converges(resolved, moves):
     frames, wanted = trace("native", "dark", **moves)
-    assert error(resolved(frames), wanted) < error(unjittered("native", "dark").color, wanted) / 1.6
+    single = unjittered("native", "dark").color
+    assert gain_of(error(resolved(frames), wanted), error(single, wanted)) > 1.6
 
 
 def test_depth_is_compared_as_the_last_camera_saw_it(run):
@@ -130,14 +137,14 @@ def test_upscaling_beats_bicubic_and_keeps_the_energy(resolved, mode, pan, gain)
     frames, wanted = trace(mode, "tiles", pan=pan)
     image = resolved(frames, mode)
     assert image.shape == wanted.shape
-    assert error(image, wanted) < error(bicubic(unjittered(mode, "tiles")), wanted) / gain
+    assert gain_of(error(image, wanted), error(bicubic(unjittered(mode, "tiles")), wanted)) > gain
     assert image.mean() / wanted.mean() == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize("mode", ["quality", "performance"])
 def test_mips_for_the_output_pixel_beat_those_for_the_rendered_one(resolved, mode):
     (sharp, wanted), (soft, _) = (trace(mode, "grain", biased=one) for one in (True, False))
-    assert error(resolved(sharp, mode), wanted) < 0.8 * error(resolved(soft, mode), wanted)
+    assert gain_of(*(error(resolved(one, mode), wanted) for one in (sharp, soft))) > 1.25
 
 
 @pytest.mark.parametrize("sign", [(-1, 1), (1, -1)], ids=["x", "y"])
@@ -172,7 +179,9 @@ def test_highlights_smaller_than_a_pixel_keep_their_light(mode, pan):
         image, history = TemporalResolve(mode=mode, **SIZE)(frame, history)
         means.append(image.mean())
     brought = torch.stack([frame.color.mean() for frame in frames[8:]]).mean()
-    assert torch.stack(means[-16:]).mean() / brought == pytest.approx(1, abs=0.12)
+    kept = torch.stack(means[-16:]).mean() / brought
+    print(f"kept {kept:.0%}")
+    assert kept == pytest.approx(1, abs=0.12)
 
 
 @pytest.mark.parametrize("mode", ["native", "ultra_performance"])

@@ -63,6 +63,7 @@ def test_sparse_light_is_averaged_and_hardly_darkened(jittered, noise, run, lit,
     resolve = TemporalResolve(width=64, height=64)
     colors = [noise(64, 64, lit) for _ in range(48)]
     image, _ = run(resolve, jittered(resolve, colors))
+    print(f"kept {image.mean():.0%}")
     assert image.mean() == pytest.approx(1, abs=loss)
     assert image.std() < colors[0].std() / 3
 
