@@ -13,23 +13,23 @@ from stillray.datasets.cornell import cornell_box
 from stillray.datasets.props import with_ball
 from stillray.datasets.sitting_room import interior
 from stillray.render import Camera, Scene
+from stillray.render.records import take_rows
 from stillray.render.scene.lights import stack_lights
-
-CLIPS = 4
 
 _DIMMED = 0.1  # of the lamps' light, while they are switched down
 _POLISHED = 0.12  # a roughness
+_THINNED = {0: 0.1, 2: 0.2}  # clips, and the share of their samples that a copy keeps
 _OVERCAST = 4.0  # the sky's radiance that exposes the interior by its windows alone
 
 
 def tuning_clips(
     frames: int, referenced: Collection[int], device: torch.device, seed: int, **options: Any
 ) -> Iterator[Pair]:
-    """A `Pair` a frame, whose batch holds the `CLIPS` clips, with their light already exposed.
+    """A `Pair` a frame, whose batch holds six clips, with their light already exposed.
 
     They are the interior; its floor, polished, from close by; the interior under a dull sky alone,
     whose light is sparse; and a ball in the Cornell box. In the second and the last, the lamps dim
-    and come back.
+    and come back. Then come the first and the third again, thinned out.
 
     Args:
         options: `render_clip`'s.
@@ -51,18 +51,20 @@ def tuning_clips(
             scene,
             camera_path(scene, path, frames=frames, start=start),
             reference_frames=referenced,
-            seed=seed * CLIPS + index,
+            seed=seed * len(shots) + index,
             **options,
         )
         for index, (scene, path, start) in enumerate(shots)
     ]
     exposures = torch.tensor([scene.exposure for scene, *_ in shots], device=device)
     lamps = [(scene.materials, scene.materials.emission) for scene in (switched, box)]
+    generator = torch.Generator().manual_seed(seed)
     for index in range(frames):
         is_dim = frames // 2 <= index < frames * 7 // 8
         for materials, emission in lamps:
             materials.emission = emission * (_DIMMED if is_dim else 1)
-        yield _exposed([next(clip) for clip in clips], exposures.view(-1, 1, 1, 1))
+        pair = _exposed([next(clip) for clip in clips], exposures.view(-1, 1, 1, 1))
+        yield with_thinned(pair, generator)
 
 
 def _overcast(scene: Scene) -> Scene:
@@ -80,3 +82,19 @@ def _exposed(pairs: list[Pair], exposures: torch.Tensor) -> Pair:
     noisy = replace(noisy, **{name: getattr(noisy, name) * exposures for name in lights})
     references = [pair.reference for pair in pairs if pair.reference is not None]
     return Pair(noisy=noisy, reference=torch.cat(references) * exposures if references else None)
+
+
+def with_thinned(pair: Pair, generator: torch.Generator) -> Pair:
+    """The batch with copies that keep few of their samples, but as much light on average.
+
+    The built-in scenes are made to render well. A room that is lit through glass is far noisier.
+    """
+    rows = torch.tensor([*range(len(pair.noisy.color)), *_THINNED], device=pair.noisy.color.device)
+    pair, shares = take_rows(pair, rows), [1.0] * len(pair.noisy.color) + [*_THINNED.values()]
+    share, frame = torch.tensor(shares).view(-1, 1, 1, 1), pair.noisy
+    chance = torch.rand(frame.color[:, :1].shape, generator=generator)
+    boost = ((chance < share) / share).to(frame.color)
+    lobes: dict[str, Any] = {name: getattr(frame, name) * boost for name in ("diffuse", "specular")}
+    assert frame.emission is not None
+    color = frame.emission.lerp(frame.color, boost)
+    return replace(pair, noisy=replace(frame, color=color, **lobes))

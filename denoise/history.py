@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_tensor, check_shape
+from stillray.render.checks import as_device, as_tensor, check_shape
 from stillray.render.records import map_tensors, tensors_of
 
 
@@ -23,7 +23,8 @@ class History:
 
     def to(self, device: str | torch.device) -> Self:
         """The same history on a device."""
-        return map_tensors(lambda tensor: tensor.to(device), self)
+        target = as_device(device)
+        return map_tensors(lambda tensor: tensor.to(target), self)
 
     def reset(self, views: int | Sequence[int] | Tensor) -> Self:
         """A history in which some views start afresh, as at a cut: indices, or a `[B]` mask."""
@@ -40,6 +41,15 @@ def as_history(history: Any, kind: type[Kind]) -> Kind | None:
     if history is None or isinstance(history, kind):
         return history
     raise ArgumentError(f"history must be a {kind.__name__} or None, not {type(history).__name__}")
+
+
+def check_floats(history: Any, device: torch.device) -> None:
+    """Require float32 tensors on the frame's device, since a kernel takes any pointer on trust."""
+    for tensor in tensors_of(history):
+        if tensor.device != device:
+            raise ArgumentError(f"history is on {tensor.device}, but the frame is on {device}")
+        if tensor.dtype != torch.float32:
+            raise ArgumentError(f"history must stay float32, not {tensor.dtype}")
 
 
 def _view_mask(views: int | Sequence[int] | Tensor, count: int) -> Tensor:

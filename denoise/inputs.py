@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.frame import Frame
+from stillray.render.checks import check_shape
+from stillray.render.frame import CHANNELS, Frame
 from stillray.render.records import map_tensors
 
 LARGEST = 1e12
@@ -15,11 +16,17 @@ LARGEST = 1e12
 
 
 def require(name: str, frame: Frame, buffers: Collection[str]) -> None:
-    """Require a frame that has these buffers."""
+    """Require a frame that has these buffers, and all of whose buffers fit its colour."""
     if not isinstance(frame, Frame):
         raise ArgumentError(f"{name} must be a Frame, not {type(frame).__name__}")
     if lacking := [buffer for buffer in buffers if getattr(frame, buffer) is None]:
         raise ArgumentError(f"{name} lacks buffers that are needed here: {', '.join(lacking)}")
+    (views, _, height, width), device = frame.color.shape, frame.color.device
+    for key, buffer in frame.buffers().items():  # any may have been assigned since it was made
+        if buffer.device != device:
+            raise ArgumentError(f"{name}.{key} is on {buffer.device}, but its color is on {device}")
+        if buffer.shape != (shape := (views, CHANNELS[key], height, width)):
+            check_shape(f"{name}.{key}", buffer, shape)
 
 
 def read(frame: Frame, name: str) -> Tensor:

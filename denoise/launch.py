@@ -1,16 +1,24 @@
 """Starting a kernel that includes `pixels.cuh`, with a thread for each pixel."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from stillray.denoise.inputs import LARGEST
 from stillray.denoise.pixels import LEAST_SCALE
 from stillray.render.kernels import Kernel, Macro, defines
+from stillray.render.records import wants_gradient
 
 _TILE_X, _TILE_Y = 32, 8
 _HEADER = defines(TILE_X=_TILE_X, TILE_Y=_TILE_Y, LARGEST=LARGEST, LEAST_SCALE=LEAST_SCALE)
+
+
+def may_launch(device: torch.device, inputs: Any) -> bool:
+    """Whether kernels run there, and no derivative of these tensors is wanted, in either mode."""
+    return Kernel.runs_on(device) and forward_ad._current_level < 0 and not wants_gradient(inputs)
 
 
 def for_each_pixel(

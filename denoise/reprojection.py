@@ -150,7 +150,8 @@ def jitter_of(frame: Frame) -> Tensor:
     """`[B, 2]`. Samples that drew their own places lie at the pixel's centre on average."""
     if frame.jitter is None:
         return frame.color.new_zeros(len(frame.color), 2, dtype=torch.float32)
-    return read(frame, "jitter")
+    check_shape("frame.jitter", frame.jitter, (len(frame.color), 2))
+    return read(frame, "jitter").to(frame.color.device)
 
 
 def _previous_places(motion: Tensor, jitter_change: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from torch.nn.functional import avg_pool2d
 from torch.nn.utils import parameters_to_vector
 
 from stillray.datasets import Pair
-from stillray.datasets.tuning_clips import CLIPS, tuning_clips
+from stillray.datasets.tuning_clips import tuning_clips
 from stillray.denoise import Relax, reproject
 from stillray.errors import ArgumentError
 from stillray.experiments.console import print_table, progress_bars
@@ -27,9 +27,9 @@ WINDOW = 6
 """The frames that one step's gradient crosses. The last two have references."""
 
 _CONFIG, _LOSSES = "denoiser/tuned.yaml", "losses.csv"
-_SCALES = (1, 4, 16)  # pixels a side over which errors are averaged; the eye sees broad ones most
-_FLICKER_WEIGHT, _FIRST_FRAME_WEIGHT = 1.0, 0.2
-_DRIFT_WEIGHT = 1e-4  # holds near its start a constant that the clips say little about
+_SQUARES = (3, 12)  # pixels a side
+_BROAD_WEIGHT, _FLICKER_WEIGHT, _FIRST_FRAME_WEIGHT = 3.0, 1.0, 0.2
+_DRIFT_WEIGHT = 1e-3  # holds near its start a constant that the clips say little about
 
 
 def run(config: DictConfig) -> None:
@@ -53,7 +53,7 @@ def run(config: DictConfig) -> None:
             csv.writer(file).writerows([("epoch", "loss"), *enumerate(losses)])
     rows = [[name, f"{before:.3g}", f"{found[name]:g}"] for name, before in zip(found, start)]
     print_table(["constant", "start", "tuned"], rows)
-    print(f"The loss on {CLIPS} clips went from {losses[0]:.4g} to {losses[-1]:.4g}.")
+    print(f"The loss was {losses[0]:.4g} in the first epoch and {losses[-1]:.4g} in the last.")
     print(f"Wrote {out / _CONFIG}; use it with --config-dir and denoiser=tuned.")
 
 
@@ -96,10 +96,7 @@ def fit(denoiser: Relax, pairs: Sequence[Pair], epochs: int, rate: float) -> Ite
 
 
 def window_losses(denoiser: Relax, pairs: Sequence[Pair]) -> Iterator[Tensor]:
-    """For each `WINDOW` frames: the last one's error, its flicker, and its error as a first frame.
-
-    Errors are squared, since absolute ones against a noisy reference would favour darkness.
-    """
+    """For each `WINDOW` frames: the last one's error, its flicker, and its error on its own."""
     unseen, history = copy.copy(denoiser), None
     unseen.passes = 0  # the history does not depend on them
     for first in range(0, len(pairs), WINDOW):
@@ -124,6 +121,10 @@ def _displayed_error(image: Tensor, pair: Pair) -> Tensor:
 
 
 def _seen(error: Tensor) -> Tensor:
-    """The mean over clips of an error's root mean square, summed over the scales."""
-    pooled = (avg_pool2d(error, side, ceil_mode=True) for side in _SCALES)
-    return torch.stack([one.square().mean(dim=(1, 2, 3)).sqrt() for one in pooled]).sum(0).mean()
+    """The mean over clips of an error's root mean square, plus its mean size in broader squares.
+
+    The eye sees broad errors most. In single pixels the reference is noisy, and an absolute error
+    would favour darkness.
+    """
+    broad = sum(avg_pool2d(error, side, ceil_mode=True).abs().mean() for side in _SQUARES)
+    return error.square().mean(dim=(1, 2, 3)).sqrt().mean() + _BROAD_WEIGHT * broad

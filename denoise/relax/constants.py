@@ -70,5 +70,27 @@ class Constants(NamedTuple):
     luminance_growth: Scalar = 1.0
 
 
-TUNED = Constants(fast_frames=4.0, clamp_deviations=1.0)
-"""What `stillray tune` finds."""
+TUNED = Constants(
+    diffuse_blur_pixels=35.6,
+    specular_blur_pixels=50.2,
+    diffuse_blur_reach=0.917,
+    specular_blur_reach=1.32,
+    blur_contrast_width=0.874,
+    slow_frames=16.2,
+    fast_frames=2.5,
+    virtual_roughness=0.341,
+    slide_lobes=1.79,
+    young_frames=2.72,
+    repair_strength=0.211,
+    clamp_deviations=0.718,
+    wide_clamp_deviations=0.182,
+    shortening=1.87,
+    plane_width=0.026,
+    normal_width=1.17,
+    smooth_normal_width=0.106,
+    roughness_width=0.303,
+    diffuse_luminance_width=3.89,
+    specular_luminance_width=3.19,
+    luminance_growth=1.01,
+)
+"""What `stillray tune width=192 reference_spp=96` finds."""

@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from stillray.denoise.history import as_history
+from stillray.denoise.history import as_history, check_floats
 from stillray.denoise.inputs import require, with_a_camera_a_view
+from stillray.denoise.launch import may_launch
 from stillray.denoise.lobes import LOBES
 from stillray.denoise.relax.constants import TUNED, Constants, Switches
 from stillray.denoise.relax.stages import Stages
@@ -16,8 +17,6 @@ from stillray.errors import ArgumentError
 from stillray.render.checks import as_count, as_number, check_choice
 from stillray.render.completion import completed
 from stillray.render.frame import Frame
-from stillray.render.kernels import Kernel
-from stillray.render.records import wants_gradient
 
 
 class Relax(nn.Module):
@@ -65,8 +64,7 @@ class Relax(nn.Module):
         """The linear float32 image `[B, 3, H, W]`, and the history to pass with the next frame."""
         frame, history, on = self._admit(frame, history)
         table = self._table(frame.color.device)
-        fast = self.kernels and Kernel.runs_on(frame.color.device)
-        if fast and not wants_gradient((table, frame, history)):
+        if self.kernels and may_launch(frame.color.device, (table, frame, history)):
             return run_kernels(frame, history, table, on, self.passes)
         return Stages(Constants(*table), on, self.passes).run(frame, history)
 
@@ -83,7 +81,8 @@ class Relax(nn.Module):
         return outputs
 
     def _table(self, device: str | torch.device) -> Tensor:
-        logs = torch.stack(list(self.log_constants.parameters()))
+        held = dict(self.log_constants.named_parameters(remove_duplicate=False))
+        logs = torch.stack([held[name] for name in Constants._fields])
         # A copy from the host need not be waited for; one to the host must be.
         return logs.to(device, torch.float32, non_blocking=logs.is_cpu).exp()
 
@@ -94,7 +93,8 @@ class Relax(nn.Module):
         require("frame", frame, ())
         frame, on = completed(frame), self.switches
         if (history := as_history(history, RelaxHistory)) is not None:
-            history.surfaces.check_fits("history", frame)
+            history.tagged.check_fits("history", frame)
+            check_floats(history, frame.color.device)
         if frame.camera is None or frame.previous_camera is None:
             on = on._replace(virtual_motion=False)
         elif on.virtual_motion:

@@ -47,7 +47,7 @@ class Stages:
         self.show("reprojected", past.slow)
         lighting = self._accumulate(past, fresh, present)
         image = shaded(self._smooth(lighting, edges), frame)
-        return image, RelaxHistory(lighting=lighting, surfaces=surfaces)
+        return image, RelaxHistory(lighting=lighting, tagged=surfaces)
 
     def _prepare(self, frame: Frame, edges: Edges) -> tuple[Tensor, Tensor, Tensor]:
         """The samples, which of them are present, and the remoteness of what they hit."""
@@ -69,11 +69,11 @@ class Stages:
     def _recall(self, history: RelaxHistory, frame: Frame, remoteness: Tensor) -> Accumulation:
         if not self.on.reproject:
             return history.lighting
-        lookup = Lookup(history.surfaces, frame, read(frame, "motion"))
+        lookup = Lookup(history.tagged, frame, read(frame, "motion"))
         past = temporal.carry_over(history.lighting, lookup, self.on.catmull_rom)
         if self.on.virtual_motion:
             reflections = follow_reflections(frame, remoteness[:, 1], self.constants)
-            lookup = Lookup(history.surfaces, frame, reflections.motion)
+            lookup = Lookup(history.tagged, frame, reflections.motion)
             virtual = temporal.carry_over(history.lighting.lobe(1), lookup, self.on.catmull_rom)
             past, share = temporal.blend_reflections(past, virtual, lookup, reflections)
             self.show("virtual_motion", reflections.motion)
@@ -121,6 +121,10 @@ def _reflected_channels(albedos: Tensor) -> Tensor:
 
 
 def _split_objects(frame: Frame, kind: Tensor) -> Frame:
-    """The frame with an id for each kind of an object's pixels, so that histories do not mix."""
+    """The frame with a tag for each kind of an object's pixels, so that histories do not mix.
+
+    Tags are floats from 2**23 on, whose lowest bits are the kinds, so they pack with a position.
+    """
     assert frame.object_id is not None
-    return replace(frame, object_id=frame.object_id.int() * 64 + kind[:, 0] * 8 + kind[:, 1])
+    tags = frame.object_id.int() % 2**17 * 64 + kind[:, 0] * 8 + kind[:, 1]
+    return replace(frame, object_id=tags.float() + 2**23)

@@ -43,10 +43,14 @@ class Accumulation:
 
 @dataclass(eq=False, kw_only=True)
 class RelaxHistory(History):
-    """The lighting so far, and the surfaces that it lies on."""
+    """The lighting so far, and the surfaces that it lies on.
+
+    Attributes:
+        tagged: those surfaces, with the filter's own tags for ids, so of no use to `reproject`.
+    """
 
     lighting: Accumulation
-    surfaces: Surfaces
+    tagged: Surfaces
 
 
 def nothing_yet(samples: Tensor) -> Accumulation:

@@ -63,7 +63,9 @@ def run_kernels(
     run("survey", *guides, *surveyed)
 
     jitter, slow, fast, spare = jitter_of(frame), run.lobes(), run.lobes(), run.lobes()
-    past: tuple[Tensor | int, ...] = (0, *[fresh] * 5) if history is None else (1, *_packed(history))
+    past: tuple[Tensor | int, ...] = (
+        (0, *[fresh] * 5) if history is None else (1, *_packed(history))
+    )
     lenses = _lenses(frame) if on.virtual_motion else [fresh] * 8
     moves = run.buffers("motion", "previous_position")
     run("accumulate", *guides, *surveyed, *moves, jitter, *past, *lenses, slow, spare)
@@ -127,17 +129,15 @@ def _history(
     )
     return RelaxHistory(
         lighting=Accumulation(slow=slow, fast=fast, variance=variance, length=length),
-        surfaces=Surfaces(
-            position=position, normal=normal, object_id=ids.view(torch.int32), jitter=jitter
-        ),
+        tagged=Surfaces(position=position, normal=normal, object_id=ids, jitter=jitter),
     )
 
 
 def _packed(history: RelaxHistory) -> tuple[Tensor, ...]:
     """The arguments of `_history`."""
-    lighting, surfaces = history.lighting, history.surfaces
+    lighting, surfaces = history.lighting, history.tagged
     return (
-        _pack(surfaces.position, surfaces.object_id.view(torch.float32)),
+        _pack(surfaces.position, surfaces.object_id),
         _pack(surfaces.normal, None),
         _pack(lighting.slow, lighting.variance),
         _pack(lighting.fast, lighting.length),

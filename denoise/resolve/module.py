@@ -5,8 +5,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from stillray.denoise.history import as_history
+from stillray.denoise.history import as_history, check_floats
 from stillray.denoise.inputs import require, with_a_camera_a_view
+from stillray.denoise.launch import may_launch
 from stillray.denoise.reprojection import jitter_of
 from stillray.denoise.resolve import sampling
 from stillray.denoise.resolve.blend import blend, sharpen
@@ -18,8 +19,6 @@ from stillray.render.checks import as_count, as_number, check_choice, check_shap
 from stillray.render.completion import completed
 from stillray.render.frame import Frame
 from stillray.render.integrators.wavefronts import MOST_PIXELS_A_SIDE
-from stillray.render.kernels import Kernel
-from stillray.render.records import wants_gradient
 
 
 class TemporalResolve(nn.Module):
@@ -80,8 +79,7 @@ class TemporalResolve(nn.Module):
         last, inner = self._admit(frame, history)
         image, inner = self._denoise(frame, inner)
         frame, x, y = self._locate(frame)
-        fast = self.kernels and Kernel.runs_on(image.device)
-        if fast and not wants_gradient((image, frame.motion, frame.jitter, last)):
+        if self.kernels and may_launch(image.device, (image, frame.motion, frame.jitter, last)):
             image, canvas = run_kernels(image, frame, x, y, last, self.sharpness)
         else:
             canvas, _ = blend(survey(image, frame), x, y, last)
@@ -121,8 +119,7 @@ class TemporalResolve(nn.Module):
             return None, None
         color, device = history.canvas.color, frame.color.device
         check_shape("history's picture", color, (views, 3, self.height, self.width))
-        if color.device != device:
-            raise ArgumentError(f"history is on {color.device}, but the frame is on {device}")
+        check_floats(history.canvas, device)
         return history.canvas, history.inner
 
     def _denoise(self, frame: Frame, history: Any) -> tuple[Tensor, Any]:
@@ -137,7 +134,7 @@ class TemporalResolve(nn.Module):
         frame = completed(frame)
         if frame.camera is not None and frame.previous_camera is not None:
             frame = with_a_camera_a_view(frame)
-        jitter = jitter_of(frame).to(frame.color.device)
+        jitter = jitter_of(frame)
         return frame, *sampling.output_places(
             jitter, frame.color.shape[2:], self.width, self.height
         )

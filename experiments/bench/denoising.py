@@ -26,6 +26,7 @@ def measure(config: DictConfig, settings: Settings) -> Result:
         as_count("frames", config.frames, 2, 256),
         as_count("repeats", config.repeats, 1, 1000),
     )
+    spp = 1 if config.spp in (None, "auto") else config.spp
     denoisers = _with_tensor_forms(
         named_denoisers(config.denoisers, settings.device), settings.device
     )
@@ -35,6 +36,7 @@ def measure(config: DictConfig, settings: Settings) -> Result:
         cameras,
         width=settings.width,
         height=settings.height,
+        spp=spp,
         reference_frames=(),
         seed=settings.seed,
         fps=settings.fps,
@@ -46,7 +48,7 @@ def measure(config: DictConfig, settings: Settings) -> Result:
         f"{settings.scene.name}, {settings.width}x{settings.height}, {count} frames",
         ["ms a frame", "ms, waiting for each", "ms, the slowest"],
         [(name, *time_denoiser(module, frames, repeats)) for name, module in denoisers.items()],
-        chosen={"frames": count},
+        chosen={"frames": count, "spp": spp},
     )
 
 

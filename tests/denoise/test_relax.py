@@ -150,7 +150,7 @@ def test_a_sliver_that_shows_for_one_frame_is_no_black_speck(wall, run):
     plain, chipped = wall(torch.ones(1, 3, 9, 9)), wall(torch.ones(1, 3, 9, 9))
     chipped.normal[0, :, 4, 4] = torch.tensor([1.0, 0.0, 0.0])
     chipped.diffuse[..., 4, 4] = 0
-    image, history = run(Relax(), [plain] * 12 + [chipped])
+    image, history = run(Relax(tuned=False), [plain] * 12 + [chipped])
     assert history.lighting.length[0, 0, 0, 4, 4] == 1
     assert image.min() > 0.9 * plain.color.min()
 
@@ -197,7 +197,7 @@ def test_catmull_rom_keeps_a_sliding_pattern_sharp(wall, run):
         return frame
 
     def contrast(**settings):
-        denoiser = Relax(passes=0, pre_blur=False, clamp=False, **settings)
+        denoiser = Relax(passes=0, tuned=False, pre_blur=False, clamp=False, **settings)
         return (
             run(denoiser, map(stripes, range(20)))[0][..., 4, 24:87].std() / stripes(0).color.std()
         )
@@ -219,7 +219,7 @@ def test_an_uncovered_strip_borrows_from_its_surface_further_off(wall, run):
     covered, bare = wall(torch.ones(1, 3, 32, 32)), wall(torch.ones(1, 3, 32, 32))
     covered.object_id[..., 12:19], bare.diffuse[..., 12:19] = 1, 0
     repaired, left = (
-        run(Relax(passes=0, pre_blur=False, repair=repair), [covered] * 20 + [bare])[0]
+        run(Relax(passes=0, tuned=False, pre_blur=False, repair=repair), [covered] * 20 + [bare])[0]
         for repair in (True, False)
     )
     assert left[..., 15].max() == 0

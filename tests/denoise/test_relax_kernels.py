@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import default_collate
 
 from emulation import emulated_kernels
+from stillray import ArgumentError
 from stillray.denoise import Relax
 from stillray.denoise.relax import module
 from stillray.denoise.relax.constants import Switches
@@ -29,6 +30,7 @@ def kernels(device):
 
 def assert_twins(frames, device, between=lambda history: history, **settings):
     """Each form has its own history. Rounding may put a rare texel across a reprojection test."""
+    settings |= {"virtual_roughness": 0.7}  # the clips' floor and ball are to count as glossy
     fast, plain = Relax(**settings), Relax(kernels=False, **settings)
     history = wanted_history = None
     for frame in frames:
@@ -95,6 +97,31 @@ def test_the_tensor_form_takes_over_when_a_gradient_is_wanted(clip, run, device)
     with torch.no_grad(), patch.object(module, "Stages", None):
         image, _ = Relax().requires_grad_()(frames[3], history)
     assert (image - wanted).abs().sum() < 1e-4 * wanted.sum()
+
+
+def test_a_history_is_saved_and_loaded(clip, device, tmp_path):
+    history, frame = Relax()(clip[0].to(device))[1], clip[1].to(device)
+    torch.save(history, tmp_path / "history.pt")
+    loaded = torch.load(tmp_path / "history.pt", weights_only=False)
+    assert torch.equal(Relax()(frame, loaded)[0], Relax()(frame, history)[0])
+
+
+def test_a_forward_derivative_is_not_lost(wall, noise, device):
+    light = noise().to(device)
+    frame = wall(light.cpu()).to(device)
+    _, change = torch.func.jvp(lambda x: Relax()(replace(frame, diffuse=x))[0], (light,), (light,))
+    torch.testing.assert_close(change, Relax()(frame)[0], rtol=1e-3, atol=1e-4)
+
+
+def test_what_a_kernel_would_misread_is_refused(clip, device):
+    frame = clip[0].to(device)
+    with pytest.raises(ArgumentError, match="history must stay float32"):
+        Relax()(frame, map_tensors(torch.Tensor.double, Relax()(frame)[1]))
+    with pytest.raises(ArgumentError, match=r"frame\.depth is on meta"):
+        Relax()(replace(frame, depth=frame.depth.to("meta")))
+    frame.normal = frame.normal[..., :8]
+    with pytest.raises(ArgumentError, match=r"frame\.normal must have shape"):
+        Relax()(frame)
 
 
 def test_a_history_is_left_as_it_was(clip, device):

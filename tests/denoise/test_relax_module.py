@@ -57,7 +57,9 @@ def test_the_frozen_loop_holds_no_graph(clip, run):
 
 
 def test_every_constant_gets_a_gradient(clip, run):
-    denoiser = Relax(slow_frames=5.5, fast_frames=2.5, slide_lobes=0.1).requires_grad_()
+    denoiser = Relax(
+        tuned=False, slow_frames=5.5, fast_frames=2.5, slide_lobes=0.1
+    ).requires_grad_()
     frames = [replace(f, roughness=f.roughness * torch.linspace(0.5, 1, 64)) for f in clip[:8]]
     run(denoiser, frames)[0].square().mean().backward()
     for name, constant in denoiser.log_constants.items():
@@ -100,8 +102,8 @@ def test_each_switch_changes_the_picture(clip, run, switch):
     frames = [
         replace(frame, diffuse=frame.diffuse / 2**i - 0.001) for i, frame in enumerate(clip[:8])
     ]
-    other = Relax(**{switch: not getattr(Switches(), switch)})
-    assert (run(other, frames)[0] - run(Relax(), frames)[0]).abs().max() > 1e-4
+    other = Relax(virtual_roughness=0.7, **{switch: not getattr(Switches(), switch)})
+    assert (run(other, frames)[0] - run(Relax(virtual_roughness=0.7), frames)[0]).abs().max() > 1e-4
 
 
 def test_the_stages_outputs_lead_to_the_image(clip, run):
@@ -130,6 +132,13 @@ def test_one_camera_serves_a_batch_and_none_is_needed(clip, run):
     assert torch.equal(run(Relax(), without)[0], run(Relax(virtual_motion=False), twice)[0])
     with pytest.raises(ArgumentError, match="camera must have 1 or 1 views, not 2"):
         Relax()(replace(clip[0], camera=twice[0].camera))
+
+
+def test_two_constants_may_be_tied():
+    tied = Relax()
+    tied.log_constants["specular_blur_reach"] = tied.log_constants["diffuse_blur_reach"]
+    free = Relax().constants()
+    assert tied.constants() == free._replace(specular_blur_reach=free.diffuse_blur_reach)
 
 
 def test_autocast_changes_nothing(clip, run):

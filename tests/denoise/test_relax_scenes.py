@@ -1,10 +1,12 @@
 """The ReLAX-like filter on traced scenes that each try one stage."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
 from stillray.datasets import cornell_box
-from stillray.datasets.shapes import quad, sphere
+from stillray.datasets.shapes import placement, quad, sphere
 from stillray.denoise import Relax
 from stillray.render import Camera, Material, PathTracer, Scene
 
@@ -61,6 +63,38 @@ def test_a_reflection_keeps_its_place_by_virtual_motion(strafe, run):
     assert lag() < 1
     assert lag(clamp=False) < 1
     assert lag(virtual_motion=False) > 1
+
+
+def virtual_motion(scene, camera):
+    frames = [trace(scene, camera, index, bounces=1, size=(48, 48)) for index in (0, 1)]
+    return Relax().stages(frames[1], Relax()(frames[0])[1])["virtual_motion"][0], frames[1]
+
+
+def test_virtual_motion_is_a_true_mirrors_motion_when_the_pane_and_the_camera_move():
+    def scene(roughness):
+        pane = quad((-9, -9, -2), (18, 0, 0), (0, 18, 0), replace(MIRROR, roughness=roughness))
+        pane.motion = lambda t: placement((0.2 * t, 0, 0.1 * t))
+        behind = quad((-30, -30, 3), (60, 0, 0), (0, 60, 0), Material())
+        return Scene.build([pane, behind], environment=torch.ones(3, 4, 8))
+
+    def camera(index):
+        return Camera.look_at((0, 0.1 * index, 0), (0, 0.1 * index, -1), fov_y=60.0)
+
+    motion, glossy = virtual_motion(scene(0.08), camera)
+    wanted = trace(scene(0.0), camera, 1, bounces=1, size=(48, 48)).motion[0]
+    assert (glossy.motion[0] - wanted).norm(dim=0).median() > 2
+    assert (motion - wanted).norm(dim=0).quantile(0.9) < 0.05
+
+
+def test_a_ball_shows_what_is_far_at_half_its_radius():
+    ball = sphere((0, 0, -2), 1.0, replace(MIRROR, roughness=0.08), segments=96)
+    far = quad((500, 0, 0), (1, 0, 0), (0, 1, 0), Material())  # an escape counts as the diagonal
+    motion, frame = virtual_motion(
+        Scene.build([ball, far], environment=torch.ones(3, 4, 8)),
+        lambda index: Camera.look_at((0.1 * index - 0.1, 0, 0), (0.1 * index - 0.1, 0, -1)),
+    )
+    focal = float(frame.camera.intrinsics(48, 48)[0, 0])
+    assert float(motion[0, 22:26, 22:26].mean()) == pytest.approx(focal * 0.1 / 1.5, rel=0.02)
 
 
 @pytest.mark.parametrize("others", [0.0, 0.5])

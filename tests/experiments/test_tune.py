@@ -32,11 +32,13 @@ def test_the_loss_falls_and_the_constants_come_back_as_a_config(stillray):
     )
 
 
-def test_two_clips_have_their_lamps_dimmed_and_restored():
+def test_two_clips_are_dimmed_for_a_while_and_two_thinned_out():
     pairs = tuning_clips(8, [], torch.device("cpu"), 0, width=32, height=18)
     light = torch.stack([pair.noisy.diffuse.mean(dim=(1, 2, 3)) for pair in pairs])
     ratio = light[4:7].mean(dim=0) / light[[0, 1, 2, 3, 7]].mean(dim=0)
-    assert (ratio < 0.75).tolist() == [False, True, False, True]
+    assert (ratio[:4] < 0.75).tolist() == [False, True, False, True]
+    # Of 4,600 samples a tenth or a fifth is kept, which leaves their sum a standard error near 10%.
+    torch.testing.assert_close(light[:, 4:].sum(0), light[:, [0, 2]].sum(0), rtol=0.4, atol=0)
 
 
 @pytest.mark.parametrize(

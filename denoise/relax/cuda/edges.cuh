@@ -3,7 +3,7 @@
 
 #define FOR_LOBES _Pragma("unroll") for (int lobe = 0; lobe < 2; lobe++)
 
-// Position and id; normal and depth; roughness. Each is [B, H, W].
+// Position and tag; normal and depth; roughness. Each is [B, H, W].
 #define GUIDES                                                             \
     const float4* __restrict__ places, const float4* __restrict__ facings, \
         const float* __restrict__ roughnesses, const float* __restrict__ constants
@@ -14,7 +14,7 @@ INLINE float luma(float4 color) { return (color.x + 2 * color.y + color.z) / 4; 
 struct Surface {
     float3 position, normal;
     float depth, roughness;
-    int id;  // its six lowest bits are the lobes' kinds
+    int id;  // the tag's bits, whose six lowest are the lobes' kinds
 };
 
 struct Weights {

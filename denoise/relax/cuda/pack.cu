@@ -32,7 +32,7 @@ KERNEL(4) pack(const float* __restrict__ diffuse, const float* __restrict__ spec
     if (!p.is_inside()) return;
     int kind = 8 * reflected_channels(p.read(albedo)) + reflected_channels(p.read(specular_albedo));
     float depth = fabsf(undamaged(depths[p.at()]));
-    places[p.at()] = with_w(p.read(position), __int_as_float(ids[p.at()] * 64 + kind));
+    places[p.at()] = with_w(p.read(position), ids[p.at()] % (1 << 17) * 64 + kind + (1 << 23));
     facings[p.at()] = with_w(p.read(normal), depth);
     roughnesses[p.at()] = __saturatef(undamaged(roughness[p.at()]));
 
