@@ -1,11 +1,11 @@
 """Making damaged samples safe to filter. Lighting is `[B, 2 lobes, 3, H, W]`."""
 
-import torch
 from torch import Tensor
 
 from stillray.denoise.inputs import LARGEST
 from stillray.denoise.pixels import neighbor_sum
 from stillray.render.display.luminance import luminance
+from stillray.render.planes import geometric_mean
 
 ABSURD_RATIO = 1e5
 """How far a lone sample may outshine both its neighbours and the picture's typical light."""
@@ -20,7 +20,7 @@ def clean_lighting(lighting: Tensor) -> tuple[Tensor, Tensor]:
     present = (darkest >= 0) & (brightest <= LARGEST)
     lighting = lighting.where(present, 0.0)
     around = neighbor_sum(lighting) / neighbor_sum(present.float()).clamp(min=1)
-    typical = _typical(luminance(lighting.detach()))
+    typical = geometric_mean(luminance(lighting.detach()).sum(dim=1, keepdim=True))
     level = luminance(around.detach()).maximum(typical).where(present, typical)
     return _cap_absurd(lighting.where(present, around), level), present
 
@@ -33,11 +33,3 @@ def _cap_absurd(lighting: Tensor, level: Tensor) -> Tensor:
     """
     brightness = luminance(lighting.detach())
     return lighting * (level / brightness).where(brightness > ABSURD_RATIO * level, 1.0)
-
-
-def _typical(brightness: Tensor) -> Tensor:
-    """`[B, 1, 1, 1, 1]`, the geometric mean over lit pixels, which a few outliers hardly move."""
-    both = brightness.sum(dim=1, keepdim=True)
-    lit, pixels = both > 0, (3, 4)
-    logs = torch.log(both.where(lit, 1.0)).sum(dim=pixels, keepdim=True)
-    return torch.exp(logs / lit.sum(dim=pixels, keepdim=True).clamp(min=1))

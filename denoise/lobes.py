@@ -5,9 +5,10 @@ from torch import Tensor
 
 from stillray.denoise.cleaning import clean_lighting
 from stillray.denoise.inputs import read
+from stillray.render.foreign.light import ALBEDO_OF
 from stillray.render.frame import Frame
 
-LOBES, ALBEDOS = ("diffuse", "specular"), ("albedo", "specular_albedo")
+LOBES, ALBEDOS = tuple(ALBEDO_OF), tuple(ALBEDO_OF.values())
 
 
 def samples_of(frame: Frame) -> Tensor:

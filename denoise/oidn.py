@@ -65,7 +65,10 @@ class Oidn(nn.Module):
             history = OidnHistory(frames=torch.ones_like(color[:, :1]))
         albedo, normal = albedos_of(frame).sum(dim=1).clamp(max=1), read(frame, "normal")
         views = zip(*(image.permute(0, 2, 3, 1) for image in (color, albedo, normal)))
-        return torch.stack([self._filter(*view).permute(2, 0, 1) for view in views]), history
+        image = color.new_empty(color.shape)
+        for index, view in enumerate(views):
+            image[index] = self._filter(*view).permute(2, 0, 1)
+        return image, history
 
     def _filter(self, color: Tensor, albedo: Tensor, normal: Tensor) -> Tensor:
         """All are `[H, W, 3]`."""

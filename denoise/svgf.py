@@ -17,6 +17,7 @@ from stillray.denoise.reprojection import LEAST_COVERAGE, Lookup, Surfaces, jitt
 from stillray.render.completion import completed
 from stillray.render.display.luminance import luminance
 from stillray.render.frame import Frame
+from stillray.render.planes import shorter_step
 
 ALPHA = 0.2
 SIGMA_Z, SIGMA_N, SIGMA_L = 1.0, 128, 4.0
@@ -71,7 +72,8 @@ class _Geometry:
 
     def __init__(self, frame: Frame) -> None:
         self._depth, self._normal = (read(frame, name)[:, None] for name in ("depth", "normal"))
-        self._slope_x, self._slope_y = _slope(self._depth), _slope(self._depth.mT).mT
+        # On the gentler side, since a rasteriser's slope never spans an edge.
+        self._slope_x, self._slope_y = (shorter_step(self._depth, dim) for dim in (-1, -2))
         self._epsilon = DEPTH_EPSILON * self._depth.abs() + LEAST_SCALE
 
     def tap(self, x: int, y: int) -> tuple[Region, Region, Tensor]:
@@ -80,15 +82,6 @@ class _Geometry:
         expected = (self._slope_x[p] * x).add(self._slope_y[p], alpha=y).abs()
         gap = (self._depth[p] - self._depth[q]).abs() / (SIGMA_Z * expected + self._epsilon[p])
         return p, q, (-gap).exp() * dot(self._normal[p], self._normal[q]).clamp(0, 1) ** SIGMA_N
-
-
-def _slope(depth: Tensor) -> Tensor:
-    """Depth's change a pixel along x, on the gentler side: a rasteriser's never spans an edge."""
-    steps = depth.diff(dim=-1)
-    if not steps.shape[-1]:
-        return torch.zeros_like(depth)
-    left, right = torch.cat([steps[..., :1], steps], -1), torch.cat([steps, steps[..., -1:]], -1)
-    return left.where(left.abs() <= right.abs(), right)
 
 
 def _integrate(frame: Frame, history: SvgfHistory | None) -> SvgfHistory:

@@ -22,9 +22,10 @@ from stillray.render.checks import as_device, as_number, check_choice
 from stillray.render.completion import completed
 from stillray.render.display.srgb import linear_to_srgb
 from stillray.render.display.tone import ToneCurve
-from stillray.render.foreign.intake import check_sum, costs_of_lacking, following
+from stillray.render.foreign.intake import costs_of_lacking, following
 from stillray.render.foreign.motion import AXES, Convention, check_stored_motion
 from stillray.render.foreign.noise import check_noise
+from stillray.render.foreign.sums import check_sum
 from stillray.render.frame import CHANNELS
 from stillray.render.io import write_exr, write_png
 from stillray.render.io.passes import Passes
@@ -162,7 +163,7 @@ def _introduce(clip: Clip, frame: Frame, is_temporal: bool) -> None:
     passes, count = clip.first, len(clip.frames)
     size = f"{frame.color.shape[3]}x{frame.color.shape[2]}"
     lines = [f"Found {count} frame{'s' * (count > 1)} of {size}:"]
-    lines += [f"  {name:18}{' + '.join(map(str, one))}" for name, one in passes.sources.items()]
+    lines += [f"  {name:18}{', '.join(map(str, one))}" for name, one in passes.sources.items()]
     if passes.unused:
         lines.append(f"Not used: {', '.join(x.name or x.file.name for x in passes.unused)}")
     if lacking := [name for name in CHANNELS if getattr(frame, name) is None]:
@@ -173,7 +174,7 @@ def _introduce(clip: Clip, frame: Frame, is_temporal: bool) -> None:
         lines.append("Each frame stands alone; temporal=true uses past ones, for a still view.")
     print("\n".join(lines), flush=True)
     check_noise(frame)
-    check_sum(frame)
+    check_sum(frame, f"give lobes_hold_albedo={str(not passes.lobes_hold_albedo).lower()}")
 
 
 def _write(

@@ -4,6 +4,7 @@ An output pixel is the mean of the samples that have fallen inside it. Light is 
 never through a tone curve, which would darken highlights.
 """
 
+import math
 from dataclasses import replace
 
 import torch
@@ -38,6 +39,9 @@ DEPTH_TOLERANCE = 0.02
 SLACK_SAMPLES = 12.0
 """The samples a pixel over which its slack falls to 1/e."""
 
+SLACK_FRAMES = 64.0
+"""Times the ratio: the frames in which any slack runs out. The jitter comes round sooner."""
+
 THIN_SHARE, CHANGED_SHARE = 0.5, 0.75
 """Of the slack: a change of level that fine detail explains, and one that is changed light."""
 
@@ -59,15 +63,21 @@ def blend(found: Survey, x: Tensor, y: Tensor, last: Canvas | None) -> tuple[Can
     texel = row * columns + column
     near = map_tensors(lambda plane: fetch(plane, texel), found)
     total, weight, slack = _gather(found, x, y, scale)
-    fresh = weight
+    fresh, peak = weight, slack
     if last is not None:
         past = _rectify(_carry_over(last, near, scale), near)
         most = torch.where(near.slipping > 0, SLIPPING_SAMPLES, MOST_SAMPLES) / scale
         kept = past.weight.minimum(most)
         total, weight = total + past.color * kept, weight + kept
-        slack = slack.maximum(past.slack * (1 - 1 / (SLACK_SAMPLES * scale**2)))
+        left = _faded(past, scale)
+        slack, peak = slack.maximum(left), past.peak.where(left > slack, slack)
     canvas = Canvas(
-        color=total / weight, weight=weight, depths=near.depths, slack=slack, level=near.level
+        color=total / weight,
+        weight=weight,
+        depths=near.depths,
+        slack=slack,
+        peak=peak,
+        level=near.level,
     )
     return canvas, fresh / weight
 
@@ -85,6 +95,12 @@ def sharpen(image: Tensor, amount: float) -> Tensor:
 def _within(value: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Not `clamp`, which drops the gradient of bounds that are equal."""
     return low.where(value < low, high.where(value > high, value))
+
+
+def _faded(past: Canvas, scale: float) -> Tensor:
+    """The slack a frame later. It decays towards a floor below 0, so even an absurd one ends."""
+    floor = -past.peak / (math.exp(SLACK_FRAMES / (SLACK_SAMPLES * scale)) - 1)
+    return past.slack + (floor - past.slack) / (SLACK_SAMPLES * scale**2)
 
 
 def _gather(found: Survey, x: Tensor, y: Tensor, scale: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -122,7 +138,7 @@ def _carry_over(last: Canvas, near: Survey, scale: float) -> Canvas:
     x = (right + torch.arange(width, device=right.device)).clamp(-2, width + 1)
     y = (down + torch.arange(height, device=down.device)[:, None]).clamp(-2, height + 1)
     nearest, farthest = near.past_depths.split(1, dim=1)
-    planes = torch.cat([last.color, last.weight, last.slack, last.level], dim=1)
+    planes = torch.cat([last.color, last.weight, last.slack, last.peak, last.level], dim=1)
     total, coverage = torch.zeros_like(planes), torch.zeros_like(x)
     for texel, weight, inside in taps_around(x, y, planes, linear):
         was_nearest, was_farthest = fetch(last.depths, texel).split(1, dim=1)
@@ -132,14 +148,14 @@ def _carry_over(last: Canvas, near: Survey, scale: float) -> Canvas:
         weight = weight * (inside & overlaps)
         total, coverage = total.addcmul(fetch(planes, texel), weight), coverage + weight
     means = total * ((coverage > LEAST_COVERAGE) / coverage.clamp(min=LEAST_COVERAGE))
-    color, weight, slack, level = means.split([3, 1, 1, 1], dim=1)
+    color, weight, slack, peak, level = means.split([3, 1, 1, 1, 1], dim=1)
     sharp, low, high = _bicubic(last.color, x, y)
     # A thin light would gain the energy of its clipped lobes with every frame.
     room = low.maximum(high - slack)
     color = color + _within(sharp - color, -room, room) * (coverage > 1 - LEAST_COVERAGE)
     blur = sum(t * (1 - t) for t in (x - x.floor(), y - y.floor()))
     weight = (weight * coverage / (1 + weight * blur * BLUR_COST)).detach()
-    return replace(last, color=color, weight=weight, slack=slack, level=level)
+    return replace(last, color=color, weight=weight, slack=slack, peak=peak, level=level)
 
 
 def _rectify(past: Canvas, near: Survey) -> Canvas:

@@ -20,6 +20,7 @@ class Canvas(History):
         weight: the samples that it stands for; 0 where it knows nothing.
         depths: the nearest and the farthest of the surfaces that it follows.
         slack: how far it may lie outside the range of a frame's samples, which miss thin things.
+        peak: the slack when a sample last raised it.
         level: the last frame's local brightness.
     """
 
@@ -27,6 +28,7 @@ class Canvas(History):
     weight: Tensor
     depths: Tensor
     slack: Tensor
+    peak: Tensor
     level: Tensor
 
 

@@ -13,10 +13,10 @@ from stillray.render.records import tensors_of
 _SHARED = {
     survey: "SLIP_PIXELS SLIP_SHARE",
     blend: "MOST_SAMPLES SLIPPING_SAMPLES BLUR_COST RIM GUESS_WEIGHT DEPTH_TOLERANCE SLACK_SAMPLES "
-    "THIN_SHARE CHANGED_SHARE SHORTENING LEAST_SPREAD LEAST_COVERAGE",
+    "SLACK_FRAMES THIN_SHARE CHANGED_SHARE SHORTENING LEAST_SPREAD LEAST_COVERAGE",
 }
 _MACROS = {name: getattr(module, name) for module in _SHARED for name in _SHARED[module].split()}
-_CANVAS = {"color": 3, "weight": 1, "depths": 2, "slack": 1, "level": 1}
+_CANVAS = {"color": 3, "weight": 1, "depths": 2, "slack": 1, "peak": 1, "level": 1}
 _SURVEY_PLANES = 5
 
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from stillray.render.planes import geometric_mean
+
 _MOST_SAMPLES_A_SIDE = 64
 _REFITS = 3
 _RIDGE = 1e-7  # a single plane does not tell a step from a turn
@@ -18,9 +20,7 @@ def previous_depth(now: Tensor, then: Tensor, depth: Tensor) -> Tensor:
     Args:
         now, then: `[B or 1, 2, H, W]`, each point's slopes (x, y) in this frame and the last.
     """
-    found = depth > 0
-    logs = depth.detach().where(found, 1.0).log().sum(dim=(2, 3), keepdim=True)
-    typical = (logs / found.sum(dim=(2, 3), keepdim=True).clamp(min=1)).exp()
+    found, typical = depth > 0, geometric_mean(depth.detach())
     x, y = now.expand_as(then).split(1, dim=1)
     with torch.no_grad():
         nearness = (typical / depth).clamp(max=100).where(found, 0.0)

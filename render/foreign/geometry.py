@@ -10,6 +10,7 @@ from stillray.errors import ArgumentError
 from stillray.render.foreign.ego_motion import previous_depth
 from stillray.render.frame import Frame
 from stillray.render.integrators.view import project, to_camera
+from stillray.render.planes import geometric_mean, shorter_step
 from stillray.render.records import map_tensors
 from stillray.render.scene.camera import Camera
 
@@ -131,10 +132,8 @@ def _depth_of(position: Tensor, camera: Camera | None, found: Tensor) -> Tensor:
     """Without a camera, one depth for the whole view, from the typical size of a pixel."""
     if camera is not None:
         return -to_camera(camera, position - camera.eye[:, :, None, None])[:, 2:] * found
-    size = torch.minimum(*(_shorter_step(position.detach(), d).norm(dim=1) for d in (2, 3)))
-    known = size > 0
-    logs = size.where(known, 1.0).log().sum(dim=(1, 2)) / known.sum(dim=(1, 2)).clamp(min=1)
-    return logs.exp().view(-1, 1, 1, 1) * (GUESSED_FOCAL * position.shape[2]) * found
+    down, right = (shorter_step(position.detach(), d).norm(dim=1, keepdim=True) for d in (2, 3))
+    return geometric_mean(down.minimum(right)) * (GUESSED_FOCAL * position.shape[2]) * found
 
 
 def _in_guessed_view(
@@ -158,18 +157,8 @@ def _in_guessed_view(
 
 def _normals_of(position: Tensor) -> Tensor:
     """Unit normals that face the viewer; +Z where the positions span no plane."""
-    down, right = (normalize(_shorter_step(position, dim), dim=1, eps=_TINY) for dim in (2, 3))
+    down, right = (normalize(shorter_step(position, dim), dim=1, eps=_TINY) for dim in (2, 3))
     normal = torch.linalg.cross(down, right, dim=1)
     spans = normal.square().sum(dim=1, keepdim=True) > 1e-8
     ahead = pad(torch.ones_like(normal[:, :1]), (0, 0, 0, 0, 2, 0))
     return normalize(normal.where(spans, ahead), dim=1)
-
-
-def _shorter_step(position: Tensor, dim: int) -> Tensor:
-    """The step to the next pixel or from the last, whichever is likelier to stay on the surface."""
-    if position.shape[dim] == 1:
-        return torch.zeros_like(position)
-    steps = position.diff(dim=dim)
-    back = torch.cat([steps.narrow(dim, 0, 1), steps], dim=dim)
-    on = torch.cat([steps, steps.narrow(dim, -1, 1)], dim=dim)
-    return back.where(back.square().sum(1, keepdim=True) < on.square().sum(1, keepdim=True), on)

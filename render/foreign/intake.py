@@ -21,6 +21,7 @@ from stillray.render.foreign.motion import (
     previous_grid,
 )
 from stillray.render.foreign.noise import check_noise
+from stillray.render.foreign.sums import check_sum
 from stillray.render.frame import CHANNELS, LEAST_ALBEDO, Frame
 from stillray.render.scene.camera import Camera, checked
 
@@ -83,19 +84,6 @@ def costs_of_lacking(frame: Frame, in_sequence: bool) -> str:
     if not in_sequence:
         has.add("motion")
     return ", ".join(f"{name} ({cost})" for name, cost in _COSTS.items() if name not in has)
-
-
-@torch.no_grad()
-def check_sum(frame: Frame) -> None:
-    """Warn if the frame has every part of its colour, and they make another picture."""
-    parts = frame.buffers()
-    if parts.keys() >= {"emission", *ALBEDO_OF, *ALBEDO_OF.values()}:
-        total = parts["emission"] + sum(parts[a] * parts[lobe] for lobe, a in ALBEDO_OF.items())
-        if sane(total - frame.color).abs().mean() > 0.02 * sane(frame.color).abs().mean():
-            warn(
-                "color is not emission + albedo * diffuse + specular_albedo * specular, which is "
-                "what gets denoised: divide the albedos out of the lobes, or leave the lobes out"
-            )
 
 
 def _as_buffers(arrays: Mapping[str, Any], channels_last: bool) -> dict[str, Tensor]:

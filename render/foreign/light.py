@@ -7,6 +7,7 @@ from torch.nn.functional import max_pool2d, pad
 from stillray.render.display.luminance import luminance
 from stillray.render.foreign.geometry import sane
 from stillray.render.frame import LEAST_ALBEDO, Frame
+from stillray.render.planes import geometric_mean
 
 ALBEDO_OF = {"diffuse": "albedo", "specular": "specular_albedo"}
 
@@ -82,10 +83,7 @@ def _both_lobes(frame: Frame, reflected: Tensor, reflects: Tensor) -> dict[str, 
 def _lamps(light: Tensor) -> Tensor:
     """`[B, 1, H, W]`, bright patches without noise and their rims, which a blur would spread."""
     brightness = luminance(sane(light.detach()))
-    lit, pixels = brightness > 0, (2, 3)
-    logs = brightness.where(lit, 1.0).log().sum(dim=pixels, keepdim=True)
-    typical = (logs / lit.sum(dim=pixels, keepdim=True).clamp(min=1)).exp()
-    cores = torch.zeros_like(lit)
+    typical, cores = geometric_mean(brightness), torch.zeros_like(brightness, dtype=torch.bool)
     for (rows, columns), contrast in LAMP_PATCHES.items():
         wide = pad(brightness, (columns // 2,) * 2 + (rows // 2,) * 2)
         darkest, brightest = (s * max_pool2d(s * wide, (rows, columns), stride=1) for s in (-1, 1))

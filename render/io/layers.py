@@ -33,7 +33,9 @@ class Layer:
             return torch.from_numpy(read_channels(file, self.channels))
 
     def __str__(self) -> str:
-        return f"{self.name} in {self.file.name}" if self.name else self.file.name
+        # A bare number says nothing without its folder.
+        file = Path(*self.file.parts[-2:]) if self.file.stem.isdigit() else self.file.name
+        return f"{self.name} in {file}" if self.name else str(file)
 
 
 def list_layers(path: Path) -> list[Layer]:

@@ -26,7 +26,7 @@ class Choices:
     """What the user has said of the passes.
 
     Attributes:
-        passes: the names of the layers or files whose sum is a buffer; none, to do without it.
+        passes: the names of the layers or files that make a buffer; none, to do without it.
         layer: the start of the names of the layers to read, such as one of Blender's view layers.
         lobes_hold_albedo: the diffuse and specular passes still hold the surface's colour.
     """
@@ -86,7 +86,7 @@ class Passes:
 
     def read(self) -> dict[str, Tensor]:
         """The buffers `[C, H, W]`, and any alpha, which multiplies the colour."""
-        read = {name: _sum(name, layers) for name, layers in self.sources.items()}
+        read = {name: _combine(name, layers) for name, layers in self.sources.items()}
         color, (source, *_) = read["color"], self.sources["color"]
         for name, image in read.items():
             if image.shape[1:] != color.shape[1:]:
@@ -201,14 +201,21 @@ def _join_blender(read: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name: image for name, image in read.items() if name in BUFFERS}
 
 
-def _sum(name: str, layers: Sequence[Layer]) -> Tensor:
-    first, *others = (layer.read(srgb=name in _COLORS) for layer in layers)
+def _combine(name: str, layers: Sequence[Layer]) -> Tensor:
+    """The layers stacked if there is one for each of the buffer's channels, or else added."""
+    first, *others = images = [layer.read(srgb=name in _COLORS) for layer in layers]
     for layer, other in zip(layers[1:], others):
         if other.shape[1:] != first.shape[1:]:
             raise FileError(_other_size(layer, other, layers[0], first))
-        shared = min(len(first), len(other), 3)
-        first[:shared] += other[:shared]
-    return first
+    if [len(image) for image in images] == [1] * CHANNELS.get(name, 1):
+        return torch.cat(images)
+    total, *others = sorted(images, key=lambda image: len(image) < 3)
+    for other in others:
+        if name in _COLORS and len(other) < 3 <= len(total):
+            other = other[:1].expand(3, -1, -1)
+        shared = min(len(total), len(other), 3)
+        total[:shared] += other[:shared]
+    return total
 
 
 def _other_size(layer: Layer, image: Tensor, first: Layer, wanted: Tensor) -> str:

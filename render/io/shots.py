@@ -1,10 +1,12 @@
 """Sorting a renderer's image files into shots, frames and passes, by their names alone."""
 
+import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from stillray.errors import FileError
 from stillray.render.io.files import blaming, existing_file
@@ -29,6 +31,14 @@ class Shot:
     frames: dict[int | None, Files] = field(default_factory=dict)
 
 
+class _Place(NamedTuple):
+    """The pass, the shot and the frame that a file's name gives."""
+
+    name: str
+    shot: str
+    number: int | None
+
+
 def find_shots(path: Path, names: Sequence[str], colors: Sequence[str], skip: Path) -> list[Shot]:
     """The shots of a folder, or the one of a colour file or a pattern with # for digits.
 
@@ -39,16 +49,21 @@ def find_shots(path: Path, names: Sequence[str], colors: Sequence[str], skip: Pa
     with blaming(path):
         is_folder = path.is_dir()
     if is_folder:
-        return _shots_in(path, names, skip)
-    frames = numbered_files(path)
-    beside = _sort(_images(next(iter(frames.values())).parent), names, lenient=True)
-    shot = Shot()
-    for number, file in frames.items():
-        name, key, own_number = _parse(file.stem, colors)
-        alike = beside.get(key, Shot()).frames.get(own_number, {})
-        guides = {n: f for n, f in alike.items() if n and n not in colors and f != file}
-        shot.frames[number] = {name: file, **guides}
-    return [shot]
+        folder, places = path, _places(path, names, colors, skip)
+        if not places:
+            raise FileError(f"{path}: it holds no image ({', '.join(SUFFIXES)})")
+        shots, homes = list(_sort(places, colors, lenient=False).values()), []
+    else:
+        files = numbered_files(path)
+        frames = {n: {_parse(file.stem, colors).name: file} for n, file in files.items()}
+        folder = path.parent
+        shots, homes = [Shot(frames=frames)], [folder]
+    whole = Path(os.path.abspath(folder))  # noqa: PTH100 (a link's own name counts)
+    if find_name(whole.name, colors):
+        homes.append(whole.parent)
+    for home in homes:
+        _add_guides(shots, _places(home, names, colors, skip), colors)
+    return shots
 
 
 def numbered_files(path: Path) -> dict[int | None, Path]:
@@ -70,17 +85,55 @@ def numbered_files(path: Path) -> dict[int | None, Path]:
     return files
 
 
-def _shots_in(folder: Path, names: Sequence[str], skip: Path) -> list[Shot]:
+def _add_guides(shots: list[Shot], places: Mapping[Path, _Place], colors: Sequence[str]) -> None:
+    """Give each frame the passes that it lacks, of the files that belong with its colour's."""
+    around = _sort(places, colors, lenient=True)
+    known = {os.path.abspath(file): place for file, place in places.items()}  # noqa: PTH100
+    for files in (files for shot in shots for files in shot.frames.values()):
+        for file in [file for name, file in files.items() if _has_color([name], colors)]:
+            own = place = known.get(os.path.abspath(file))  # noqa: PTH100
+            if place is None or not _has_color([place.name], colors):
+                place = _parse(file.stem, colors)
+            for name, guide in around.get(place.shot, Shot()).frames.get(place.number, {}).items():
+                if not _has_color([name], colors) and places[guide] != own:
+                    files.setdefault(name, guide)
+
+
+def _has_color(passes: Collection[str], colors: Sequence[str]) -> bool:
+    return any(name in passes for name in ("", *colors))
+
+
+def _places(
+    folder: Path, names: Sequence[str], colors: Sequence[str], skip: Path
+) -> dict[Path, _Place]:
+    """Of the images in a folder, and in its folders that are named for a pass."""
+    places = _name_shots({f: _parse(f.stem, names) for f in _images(folder)}, colors)
+    for inner in sorted(_entries(folder)):
+        found = inner.is_dir() and find_name(inner.name, names)
+        if found and inner.resolve() != skip.resolve():
+            places |= _places_of_pass(inner, *found, names)
+    return places
+
+
+def _places_of_pass(folder: Path, name: str, rest: str, names: Sequence[str]) -> dict[Path, _Place]:
+    """The folder's name gives the pass, unless its files' names give several."""
     files = _images(folder)
-    for inner in _entries(folder):
-        if inner.is_dir() and find_name(inner.name, names) and inner.resolve() != skip.resolve():
-            files |= {file: f"{inner.name}/{stem}" for file, stem in _images(inner).items()}
-    if not files:
-        raise FileError(f"{folder}: it holds no image ({', '.join(SUFFIXES)})")
-    shots = list(_sort(files, names, lenient=False).values())
-    for shot in shots:
-        shot.frames = {number: shot.frames[number] for number in sorted(shot.frames, key=_rank)}
-    return shots
+    places = {file: _parse(f"{folder.name}/{file.stem}", names) for file in files}
+    if len({place.name for place in places.values()}) > 1:
+        return places
+    stems = {file: (find_name(file.stem, [name]) or ("", file.stem))[1] for file in files}
+    return {file: _parse(f"{rest}/{stem}", ())._replace(name=name) for file, stem in stems.items()}
+
+
+def _name_shots(places: dict[Path, _Place], colors: Sequence[str]) -> dict[Path, _Place]:
+    """Beside motion_blur_albedo, motion_blur is that shot's colour and not the motion of "blur"."""
+    passes: dict[str, set[str]] = {}
+    for place in places.values():
+        passes.setdefault(place.shot, set()).add(place.name)
+    colorless = {shot for shot, own in passes.items() if not _has_color(own, colors)}
+    whole = {shot for shot, own in passes.items() if len(own) > 1} - colorless
+    plain = {file: _parse(file.stem, ()) for file in places if places[file].shot not in whole}
+    return places | {file: place for file, place in plain.items() if place.shot in colorless}
 
 
 def _rank(number: int | None) -> int:
@@ -96,30 +149,39 @@ def _entries(folder: Path) -> Iterator[Path]:
                 yield entry
 
 
-def _images(folder: Path) -> dict[Path, str]:
-    """The stem of each image, those of the deepest formats first."""
+def _images(folder: Path) -> list[Path]:
+    """Those of the deepest formats first."""
     files = [f for f in _entries(folder) if f.suffix.lower() in SUFFIXES and f.is_file()]
-    files.sort(key=lambda file: (SUFFIXES.index(file.suffix.lower()), file.name))
-    return {file: file.stem for file in files}
+    return sorted(files, key=lambda file: (SUFFIXES.index(file.suffix.lower()), file.name))
 
 
-def _sort(stems: Mapping[Path, str], names: Sequence[str], lenient: bool) -> dict[str, Shot]:
+def _sort(places: Mapping[Path, _Place], colors: Sequence[str], lenient: bool) -> dict[str, Shot]:
     shots: dict[str, Shot] = {}
-    for file, stem in stems.items():
-        name, key, number = _parse(stem, names)
+    for file, (name, key, number) in places.items():
         files = shots.setdefault(key, Shot(key)).frames.setdefault(number, {})
         first = files.setdefault(name, file)
         if first != file and first.suffix == file.suffix and not lenient:
             raise FileError(f"{first} and {file.name} are the same pass of the same frame")
+    for shot in shots.values():
+        shot.frames = {number: shot.frames[number] for number in sorted(shot.frames, key=_rank)}
+        _share_guides(shot, colors)
     return shots
 
 
-def _parse(stem: str, names: Sequence[str]) -> tuple[str, str, int | None]:
-    """The pass, the shot and the frame that a file's name gives."""
+def _share_guides(shot: Shot, colors: Sequence[str]) -> None:
+    """Guides with no number and no colour of their own serve every frame, if none has its own."""
+    if len(shot.frames) > 1 and None in shot.frames and not _has_color(shot.frames[None], colors):
+        single = shot.frames.pop(None)
+        numbered = {name for files in shot.frames.values() for name in files}
+        for files in shot.frames.values():
+            files |= {name: file for name, file in single.items() if name not in numbered}
+
+
+def _parse(stem: str, names: Sequence[str]) -> _Place:
     stem = unicodedata.normalize("NFC", stem)
     name, rest = find_name(stem, names) or ("", stem)
     number = None
     if numbers := list(_NUMBER.finditer(rest)):
         last = numbers[-1]
         number, rest = int(last[0]), f"{rest[: last.start()]}/{rest[last.end() :]}"
-    return name, "_".join(re.findall(r"[^\W_]+", rest.casefold())), number
+    return _Place(name, "_".join(re.findall(r"[^\W_]+", rest.casefold())), number)

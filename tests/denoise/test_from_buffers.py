@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -109,9 +109,27 @@ def test_it_says_what_it_lacks(clip):
         Frame.from_buffers(**pick(clip[1]), previous=clip[0])
 
 
-def test_lobes_that_still_hold_their_albedo_are_noticed(clip):
-    with pytest.warns(StillrayWarning, match="divide the albedos out"):
-        Frame.from_buffers(**clip[0].buffers() | {"diffuse": clip[0].diffuse * clip[0].albedo})
+@pytest.mark.parametrize("spp", [1, 16])
+def test_lobes_that_still_hold_their_albedo_are_noticed_whatever_is_lacking(trace_room, spp):
+    frame = trace_room(0, spp=spp)
+    held = {"diffuse": frame.diffuse * frame.albedo}
+    held["specular"] = frame.specular * frame.specular_albedo
+    for names in product(
+        *((name, "color") for name in ("emission", "specular", "specular_albedo"))
+    ):
+        right = pick(frame, (*GUIDES, *names))
+        Frame.from_buffers(**right)
+        Frame.from_buffers(**right, diffuse=frame.diffuse)
+        for wrong in (right, right | {name: held[name] for name in held if name in right}):
+            with pytest.warns(StillrayWarning, match="divide the albedos out"):
+                Frame.from_buffers(**wrong, diffuse=held["diffuse"])
+
+
+@pytest.mark.parametrize("fog", [0.0, 0.03, 0.1, 0.3, 1.0, 30.0])
+def test_light_that_no_lobe_accounts_for_is_no_fault(clip, fog):
+    for frame in clip[:4]:
+        given = pick(frame, (*GUIDES, "diffuse")) | {"color": frame.color + fog}
+        assert Frame.from_buffers(**given).diffuse is not None  # a warning would raise
 
 
 @pytest.mark.parametrize(("spp", "filters"), [(1, [TENT, GAUSSIAN, WIDE]), (64, [TENT, GAUSSIAN])])

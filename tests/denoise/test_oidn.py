@@ -37,6 +37,11 @@ def test_it_is_the_library_on_hdr_colour_with_both_guides(options, pyoidn, clip)
     torch.testing.assert_close(image[0].permute(1, 2, 0), torch.tensor(expected))
 
 
+@pytest.mark.parametrize("frames", [1, 4])
+def test_an_empty_batch_gives_an_empty_image(pyoidn, wall, run, frames):
+    assert run(Oidn(frames=frames), [wall(torch.ones(0, 3, 4, 5))] * 2)[0].shape == (0, 3, 4, 5)
+
+
 def test_it_cleans_a_moving_room_and_more_so_after_accumulation(
     pyoidn, clip, trace_room, run, device
 ):

@@ -191,6 +191,27 @@ def test_a_light_that_goes_off_is_gone_in_two_frames(resolved, mode):
     assert resolved(frames + dimmed, mode).mean() < 0.1 * wanted.mean()
 
 
+@pytest.mark.parametrize(
+    ("mode", "frames", "pan"),
+    [
+        ("native", 64, 0.0),
+        ("native", 64, 0.03),
+        ("performance", 128, 0.0),
+        ("ultra_performance", 192, 0.0),
+    ],
+)
+def test_a_hot_pixel_is_gone_in_the_stated_time_whatever_its_value(wall, mode, frames, pan):
+    resolve, history = TemporalResolve(width=12, height=12, mode=mode), None
+    grey = torch.tensor([0.0, 0.5, 0.5, 0.5]).view(4, 1, 1, 1).repeat(1, 3, *resolve.render_size)
+    hot, motion = grey.clone(), torch.full_like(grey[:, :2], pan)
+    hot[:, :, 2, 2] = torch.tensor([1e11, 1e3, 1e6, 1e11])[:, None]
+    for index in range(-4, frames + 2):
+        color, jitter = hot if index == 0 else grey, torch.tensor([resolve.jitter(index + 4)] * 4)
+        image, history = resolve(wall(color, color=color, jitter=jitter, motion=motion), history)
+        assert index != 1 or image[3].max() > 1e8
+    torch.testing.assert_close(image, grey[:, :, :1, :1].expand_as(image))
+
+
 def test_sharpening_steepens_edges_without_a_halo(resolved):
     frames, wanted = trace("performance", "tiles", pan=0.03)
     soft, sharp = (resolved(frames, "performance", sharpness=one) for one in (0, 0.5))

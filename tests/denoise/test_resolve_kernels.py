@@ -62,6 +62,14 @@ def test_a_still_clip_past_the_longest_history_whose_light_changes(wall, noise, 
     assert_twins(frames, device, width=17, height=31)
 
 
+def test_a_hot_pixel_until_it_is_gone(wall, run, device):
+    colors = torch.full((67, 1, 3, 5, 5), 0.5)
+    colors[1, :, :, 2, 2] = 1e11
+    frames = [wall(one, color=one).to(device) for one in colors]
+    assert_twins(frames[:50], device, width=5, height=5)
+    assert run(TemporalResolve(width=5, height=5), frames)[0].max().item() == pytest.approx(0.5)
+
+
 def test_a_sharpened_batch_with_cuts(clip, device):
     batches = [default_collate([a.flip(), b]) for a, b in zip(clip[:4], clip[8:])]
     assert_twins(batches, device, **ROOM, sharpness=0.75)

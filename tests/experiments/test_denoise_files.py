@@ -83,7 +83,18 @@ def same(buffer, image, **tolerance):
         ("a/color_1spp.exr a/albedo_1spp.exr a/normal_1spp.exr", "a/color_1spp.exr"),
         ("a/depth_test.exr a/depth_test_Albedo.exr a/depth_test-NORMAL.exr", "a/depth_test.exr"),
         ("a/Image0007.exr a/DiffCol0007.exr a/Normal0007.exr", "a/Image####.exr"),
-        ("a/color/7.exr a/albedo/7.exr a/normal/7.exr", "a"),
+        *[
+            ("a/color/7.exr a/albedo/7.exr a/normal/7.exr", source)
+            for source in ("a", "a/color", "a/color/#.exr", "a/color/7.exr")
+        ],
+        ("a/7.exr a/albedo/7.exr a/normal/7.exr", "a/#.exr"),
+        ("a/color/7.exr a/albedo.exr a/normal/7.exr", "a/color/#.exr"),
+        ("a/color/x_color_7.exr a/albedo/x_albedo_7.exr a/normal/x_normal_7.exr", "a"),
+        ("a/rgb/depth_test.exr a/alb/depth_test.exr a/nrm/depth_test.exr", "a/rgb/depth_test.exr"),
+        ("a/noisy/color.exr a/noisy/albedo.exr a/noisy/normal.exr", "a/noisy"),
+        ("a/motion_blur.exr a/motion_blur_albedo.exr a/motion_blur_normal.exr", "a"),
+        ("a/normal_day.1.exr a/normal_day_albedo.1.exr a/normal_day_normal.1.exr", "a"),
+        ("a/noisy_room.exr a/noisy_room_albedo.exr a/noisy_room_normal.exr", "a/noisy_room.exr"),
     ],
 )
 def test_separate_files_are_found_by_their_names(seen, names, source):
@@ -96,6 +107,49 @@ def test_separate_files_are_found_by_their_names(seen, names, source):
         same(buffer, image)
     assert re.search(r"Lacked.*depth", text)
     assert not re.search(r"Lacked.* normal", text)
+
+
+@pytest.mark.parametrize("source", ["a", "a/color.####.exr"])
+def test_guides_without_a_number_serve_every_frame(seen, source):
+    for number in range(3):
+        write(f"a/color.{number:04}.exr", random(number))
+    write("a/albedo.exr", full(0.2, 0.4, 0.6))
+    frames, _, _ = seen(f"input={source}")
+    assert len(frames) == 3
+    for number, frame in enumerate(frames):
+        same(frame.color, random(number))
+        same(frame.albedo, full(0.2, 0.4, 0.6))
+
+
+def test_another_pictures_guides_are_not_borrowed(seen):
+    for name in ("room", "room_albedo", "room_2"):
+        write(f"a/{name}.exr", random(0))
+    assert re.search(r"Lacked.* albedo", seen("input=a/room_2.exr")[2])
+
+
+def test_single_channels_are_stacked_and_a_grey_light_is_added(seen):
+    layers = {("", "RGB"): random(0) + 1, ("", ("Nsx", "Nsy", "Nsz")): full(0.0, 0.6, 0.8)}
+    layers |= {
+        ("", ("mx", "my", "glow")): full(1.0, 2.0, 0.1),
+        ("lamp", "RGB"): full(0.1, 0.2, 0.3),
+    }
+    write_layers("a.exr", layers)
+    keys = "passes.normal=[Nsx,Nsy,Nsz] passes.motion=[my,mx] passes.emission=[glow,lamp]"
+    (frame,), _, _ = seen(f"input=a.exr {keys}")
+    same(frame.normal, full(0.0, 0.6, 0.8))
+    same(frame.motion, full(2.0, 1.0))
+    same(frame.emission, full(0.2, 0.3, 0.4))
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_the_key_that_fits_the_lobes_is_named(seen, holds):
+    albedo, light, gloss = random(0) / 2 + 0.1, random(1), random(2) / 4
+    layers = {"": albedo * light + gloss, "albedo": albedo, "specular": gloss}
+    layers["diffuse"] = albedo * light if holds else light
+    write_layers("a.exr", {(name, "RGB"): image for name, image in layers.items()})
+    right, wrong = (f"lobes_hold_albedo={str(one).lower()}" for one in (holds, not holds))
+    assert f"give {right}" in seen(f"input=a.exr {wrong}")[2]
+    assert "warning" not in seen(f"input=a.exr {right}")[2]
 
 
 OLD = "Emit Env DiffDir DiffInd DiffCol GlossDir GlossInd GlossCol TransDir TransInd TransCol"

@@ -2,13 +2,13 @@
 #include "denoise/resolve/cuda/planes.cuh"
 
 struct Canvas {
-    const float *color, *weight, *depths, *slack, *level;
+    const float *color, *weight, *depths, *slack, *peak, *level;
 };
 
 // The light of a pixel, or a weighted sum of it.
 struct Light {
     float3 color;
-    float weight, slack, level;
+    float weight, slack, peak, level;
 };
 
 // A place in a picture: the texel before it, and how far past that it is.
@@ -44,7 +44,7 @@ INLINE Light gather(const float4* found, Place place, float scale) {
     auto sample = [=](Pixel q) { return found[q.at(COLOR_PRESENT, SURVEY_PLANES)]; };
     float guess = GUESS_WEIGHT / square(scale);
     float3 smooth = bicubic(place, [=](Pixel q) { return xyz(sample(q)); }).color;
-    Light sum = {smooth * guess, guess, 0, 0};
+    Light sum = {smooth * guess, guess, 0, 0, 0};
 #pragma unroll
     for (int tap = 0; tap < 4; tap++) {
         int dx = tap % 2, dy = tap / 2;
@@ -56,6 +56,7 @@ INLINE Light gather(const float4* found, Place place, float scale) {
         sum.color = sum.color + xyz(own) * share, sum.weight += share;
         sum.slack = fmaxf(sum.slack, found[q.at(DEPTHS_THINNESS, SURVEY_PLANES)].z * share);
     }
+    sum.peak = sum.slack;
     return sum;
 }
 
@@ -74,6 +75,7 @@ INLINE Light carry_over(Canvas last, Place place, float nearest, float farthest)
         sum.color = sum.color + q.planar(last.color) * share;
         sum.weight += last.weight[q.at()] * share;
         sum.slack += last.slack[q.at()] * share;
+        sum.peak += last.peak[q.at()] * share;
         sum.level += last.level[q.at()] * share;
     }
     if (coverage <= LEAST_COVERAGE) return {};
@@ -85,7 +87,7 @@ INLINE Light carry_over(Canvas last, Place place, float nearest, float farthest)
         color = color + within(sharp.color - color, room * -1, room);
     }
     float weight = over(sum.weight, 1 + sum.weight * each * blur * BLUR_COST);
-    return {color, weight, sum.slack * each, sum.level * each};
+    return {color, weight, sum.slack * each, sum.peak * each, sum.level * each};
 }
 
 INLINE Light rectify(Light past, float3 low, float3 high, float level, float slipping) {
@@ -95,17 +97,23 @@ INLINE Light rectify(Light past, float3 low, float3 high, float level, float sli
     float3 color = within(past.color, low - grey(slack), high + grey(slack));
     float gap = fminf(largest(most(color - past.color, past.color - color)), change);
     float spread = largest(high - low) + slack + LEAST_SPREAD * level + LEAST_SCALE;
-    return {color, past.weight * over(spread, spread + SHORTENING * gap), slack, past.level};
+    float weight = past.weight * over(spread, spread + SHORTENING * gap);
+    return {color, weight, slack, past.peak, past.level};
+}
+
+INLINE float faded(Light past, float scale) {
+    float lowest = -past.peak / (expf(SLACK_FRAMES / (SLACK_SAMPLES * scale)) - 1);
+    return past.slack + (lowest - past.slack) / (SLACK_SAMPLES * square(scale));
 }
 
 KERNEL(2) blend(
     const float4* __restrict__ found, int columns, int rows, const float* __restrict__ xs,
     const float* __restrict__ ys, int has_history, const float* __restrict__ last_color,
     const float* __restrict__ last_weight, const float* __restrict__ last_depths,
-    const float* __restrict__ last_slack, const float* __restrict__ last_level,
-    float* __restrict__ color, float* __restrict__ weight, float* __restrict__ depths,
-    float* __restrict__ slack, float* __restrict__ level, float* __restrict__ output, int width,
-    int height) {
+    const float* __restrict__ last_slack, const float* __restrict__ last_peak,
+    const float* __restrict__ last_level, float* __restrict__ color, float* __restrict__ weight,
+    float* __restrict__ depths, float* __restrict__ slack, float* __restrict__ peak,
+    float* __restrict__ level, float* __restrict__ output, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     float x = xs[p.view * width + p.x], y = ys[p.view * height + p.y], scale = float(height) / rows;
@@ -116,16 +124,18 @@ KERNEL(2) blend(
     if (has_history) {
         float4 moves = surveyed(MOTION_PAST_DEPTHS), high = surveyed(HIGH_SLIPPING);
         Place was = place_of(p.view, moves.x * scale + p.x, moves.y * scale + p.y, width, height);
-        Canvas last = {last_color, last_weight, last_depths, last_slack, last_level};
+        Canvas last = {last_color, last_weight, last_depths, last_slack, last_peak, last_level};
         Light past = carry_over(last, was, moves.z, moves.w);
         past = rectify(past, xyz(low), xyz(high), low.w, high.w);
         float kept = fminf(past.weight, (high.w > 0 ? SLIPPING_SAMPLES : MOST_SAMPLES) / scale);
         sum.color = sum.color + past.color * kept, sum.weight += kept;
-        sum.slack = fmaxf(sum.slack, past.slack * (1 - 1 / (SLACK_SAMPLES * square(scale))));
+        float left = faded(past, scale);
+        if (left > sum.slack) sum.slack = left, sum.peak = past.peak;
     }
     float3 mean = sum.color * (1 / sum.weight);
     write(color, p, mean);
     if (COPY) write(output, p, mean);
-    weight[p.at()] = sum.weight, slack[p.at()] = sum.slack, level[p.at()] = low.w;
+    weight[p.at()] = sum.weight, level[p.at()] = low.w;
+    slack[p.at()] = sum.slack, peak[p.at()] = sum.peak;
     depths[p.at(0, 2)] = spans.x, depths[p.at(1, 2)] = spans.y;
 }
