@@ -27,23 +27,23 @@ def tuning_clips(
 ) -> Iterator[Pair]:
     """A `Pair` a frame, whose batch holds six clips, with their light already exposed.
 
-    They are the interior; its floor, polished, from close by; the interior under a dull sky alone,
-    whose light is sparse; and a ball in the Cornell box. In the second and the last, the lamps dim
-    and come back. Then come the first and the third again, thinned out.
+    They are the interior; its floor, polished, from close by; its floor as satin metal under a dull
+    sky alone; and a ball in the Cornell box. In the second and the last, the lamps dim and come
+    back. Then come the first and the third again, thinned out.
 
     Args:
         options: `render_clip`'s.
     """
     switched, box = interior(device=device), cornell_box(device=device)
     low = Camera.look_at((0.6, 0.6, 2.6), (-1.2, 0.3, -0.6), fov_y=45.0)
-    across = Camera.look_at((2.6, 1.5, 1.6), (-1.5, 0.8, -1.2), fov_y=50.0)
+    across = Camera.look_at((2.4, 1.0, 1.8), (-2.0, 0.3, 0.0), fov_y=50.0)
     inside = Camera.look_at((0, 1, 2.6), (0, 0.9, 0), fov_y=39.0)
     box = with_ball(box, inside)
     switched.materials.roughness[switched.materials.index("floor")] = _POLISHED
     shots: list[tuple[Scene, str, Camera | int]] = [
         (interior(device=device), "auto", 0),
         (switched, "orbit", low),
-        (_overcast(interior(device=device)), "dolly", across),
+        (_overcast(interior(device=device)), "orbit", across),
         (box, "orbit", inside),
     ]
     clips = [
@@ -70,6 +70,8 @@ def tuning_clips(
 def _overcast(scene: Scene) -> Scene:
     scene.lights = stack_lights([], scene.device)
     scene.materials.emission = torch.zeros_like(scene.materials.emission)
+    floor = scene.materials.index("floor")
+    scene.materials.roughness[floor], scene.materials.metallic[floor] = 0.3, 0.7
     scene.environment = torch.full((3, 4, 8), _OVERCAST, device=scene.device)
     return scene
 

@@ -28,7 +28,7 @@ WINDOW = 6
 
 _CONFIG, _LOSSES = "denoiser/tuned.yaml", "losses.csv"
 _SQUARES = (3, 12)  # pixels a side
-_BROAD_WEIGHT, _FLICKER_WEIGHT, _FIRST_FRAME_WEIGHT = 3.0, 1.0, 0.2
+_BROAD_WEIGHT, _FLICKER_WEIGHT, _FIRST_FRAME_WEIGHT = 3.0, 3.0, 0.2
 _DRIFT_WEIGHT = 1e-3  # holds near its start a constant that the clips say little about
 
 

@@ -118,9 +118,9 @@ def test_missing_samples_are_not_black(wall):
 def test_light_does_not_cross_an_edge_in_a_guide(wall, noise, lobe, guide, change):
     frame = wall(torch.zeros(1, 3, 32, 32))
     getattr(frame, lobe)[..., :16] = noise(32, 16, lit=0.2)
-    assert Relax()(frame)[0][..., 16:].max() > 0
+    assert Relax(tuned=False)(frame)[0][..., 16:].max() > 0
     getattr(frame, guide)[..., 16:] += torch.tensor(change)[:, None, None]
-    assert Relax()(frame)[0][..., 16:].max() == 0
+    assert Relax(tuned=False)(frame)[0][..., 16:].max() == 0
 
 
 def test_a_shadow_that_no_guide_shows_stays_sharp(wall, noise, run):

@@ -102,8 +102,9 @@ def test_each_switch_changes_the_picture(clip, run, switch):
     frames = [
         replace(frame, diffuse=frame.diffuse / 2**i - 0.001) for i, frame in enumerate(clip[:8])
     ]
-    other = Relax(virtual_roughness=0.7, **{switch: not getattr(Switches(), switch)})
-    assert (run(other, frames)[0] - run(Relax(virtual_roughness=0.7), frames)[0]).abs().max() > 1e-4
+    settings = {"tuned": False, "fast_frames": 2, "clamp_deviations": 1}
+    other = Relax(**settings, **{switch: not getattr(Switches(), switch)})
+    assert (run(other, frames)[0] - run(Relax(**settings), frames)[0]).abs().max() > 1e-4
 
 
 def test_the_stages_outputs_lead_to_the_image(clip, run):
