@@ -49,7 +49,7 @@ def test_it_cleans_a_moving_room_and_more_so_after_accumulation(
     alone, after = Oidn()(frames[-1])[0], run(Oidn(frames=8), frames)[0]
     assert alone.device == after.device == frames[0].color.device
     assert psnr(clip[-1].color, reference) + 6 < psnr(alone, reference) < psnr(after, reference) - 1
-    assert energy(after, reference) == pytest.approx(1, abs=0.05)
+    assert float(energy(after, reference)) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (17, 31), (127, 129)])

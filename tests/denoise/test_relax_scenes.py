@@ -59,10 +59,10 @@ def test_a_reflection_keeps_its_place_by_virtual_motion(strafe, run):
     def lag(**settings):
         return abs(place(run(Relax(**settings), frames)[0]) - place(reference))
 
-    print(lag(), lag(virtual_motion=False), lag(clamp=False))
-    assert lag() < 1
+    own, without = lag(), lag(virtual_motion=False)
+    print(f"{own:.2f} pixels, and {without:.2f} without virtual motion")
+    assert own < 1 < without
     assert lag(clamp=False) < 1
-    assert lag(virtual_motion=False) > 1
 
 
 def virtual_motion(scene, camera):
@@ -112,7 +112,7 @@ def test_a_lamp_that_is_switched_off_is_nine_tenths_gone_in_eight_frames(run, ot
     image, _ = run(Relax(), [frame(index) for index in range(40, 48)], history)
     rest = frame(48, spp=32).color
     left = (image - rest).mul(~lamp).sum() / (lit - rest).mul(~lamp).sum()
-    print(left)
+    print(f"{left:.1%} is left")
     assert abs(left) < 0.1
 
 
@@ -159,12 +159,6 @@ def test_what_a_chain_shows_is_denoised_as_a_surface_of_its_own(run, panes, leas
     for surface in (0, 1):
         shown = (beyond & (last.object_id == surface))[0, 0]
         own, noisy, wanted = (one[0][:, shown] for one in (image, last.color, reference.color))
-        print(
-            shown.sum(),
-            history.lighting.length[0, 0, 0, shown].median(),
-            (own - wanted).square().mean() / (noisy - wanted).square().mean(),
-            own.mean() / wanted.mean(),
-        )
         assert shown.sum() > 30
         assert history.lighting.length[0, 0, 0, shown].median() > 8
         assert (own - wanted).square().mean() < (noisy - wanted).square().mean() / 10
