@@ -53,7 +53,9 @@ struct Pixel {
     INLINE bool is_inside() const { return unsigned(x) < width && unsigned(y) < height; }
     INLINE Pixel moved(int dx, int dy) const { return {view, x + dx, y + dy, width, height}; }
     // The step to a neighbour's index, or 0 if that is outside, so that no load waits on a branch.
-    INLINE int step(int dx, int dy) const { return moved(dx, dy).is_inside() ? dy * width + dx : 0; }
+    INLINE int step(int dx, int dy) const {
+        return moved(dx, dy).is_inside() ? dy * width + dx : 0;
+    }
     // Its index in a tensor [B, planes, H, W].
     INLINE int at(int plane = 0, int planes = 1) const {
         return ((view * planes + plane) * height + y) * width + x;

@@ -25,14 +25,14 @@ INLINE Means with_sample(Means past, float3 sample, bool present, const float* c
             with_w(mix(xyz(past.fast), sample, fast_share), length)};
 }
 
-KERNEL(2) accumulate(GUIDES, const float4* __restrict__ samples, const float2* __restrict__ remotenesses,
-                const float4* __restrict__ noises, const float* __restrict__ motion,
-                const float* __restrict__ previous_position, const float* __restrict__ jitter,
-                int has_history, const float4* __restrict__ last_places,
-                const float4* __restrict__ last_facings, const float4* __restrict__ last_slows,
-                const float4* __restrict__ last_fasts, const float* __restrict__ last_jitter,
-                LENS_ARGUMENTS(camera), LENS_ARGUMENTS(previous), float4* __restrict__ slows,
-                float4* __restrict__ gaps, int width, int height) {
+KERNEL(2) accumulate(
+    GUIDES, const float4* __restrict__ samples, const float2* __restrict__ remotenesses,
+    const float4* __restrict__ noises, const float* __restrict__ motion,
+    const float* __restrict__ previous_position, const float* __restrict__ jitter, int has_history,
+    const float4* __restrict__ last_places, const float4* __restrict__ last_facings,
+    const float4* __restrict__ last_slows, const float4* __restrict__ last_fasts,
+    const float* __restrict__ last_jitter, LENS_ARGUMENTS(camera), LENS_ARGUMENTS(previous),
+    float4* __restrict__ slows, float4* __restrict__ gaps, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     Edges edges = EDGES_AROUND(p);

@@ -1,8 +1,8 @@
 // The twin of remove_fireflies in spatial.py.
 #include "denoise/relax/cuda/edges.cuh"
 
-KERNEL(4) anti_firefly(const float4* __restrict__ lighting, float4* __restrict__ calmed, int width,
-                  int height) {
+KERNEL(4) anti_firefly(
+    const float4* __restrict__ lighting, float4* __restrict__ calmed, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     FOR_LOBES {

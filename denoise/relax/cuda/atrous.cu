@@ -37,9 +37,10 @@ INLINE void filter(Pixel p, const Edges& edges, Lobes lighting, const float* con
     }
 }
 
-KERNEL(4) atrous(GUIDES, const float4* __restrict__ lighting, const float* __restrict__ emission,
-              const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
-              float* __restrict__ result, int width, int height) {
+KERNEL(4) atrous(
+    GUIDES, const float4* __restrict__ lighting, const float* __restrict__ emission,
+    const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
+    float* __restrict__ result, int width, int height) {
     Pixel p = own_pixel(width, height, SPACING);
     if (!p.is_inside()) return;
     float4 own[2] = {lighting[p.at(0, 2)], lighting[p.at(1, 2)]};

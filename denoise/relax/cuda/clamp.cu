@@ -49,10 +49,10 @@ INLINE float kept_gap(Pixel p, int lobe, const float4* gaps, const float4* block
                  wide_kept(p, lobe, blocks, rounding, constants[WIDE_CLAMP_DEVIATIONS]));
 }
 
-KERNEL(4) clamp(const float* __restrict__ constants, const float4* __restrict__ gaps,
-             const float4* __restrict__ blocks, float4* __restrict__ slows,
-             float4* __restrict__ fasts, float4* __restrict__ lighting,
-             float* __restrict__ lengths, int width, int height) {
+KERNEL(4) clamp(
+    const float* __restrict__ constants, const float4* __restrict__ gaps,
+    const float4* __restrict__ blocks, float4* __restrict__ slows, float4* __restrict__ fasts,
+    float4* __restrict__ lighting, float* __restrict__ lengths, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     FOR_LOBES {

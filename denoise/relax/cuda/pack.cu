@@ -20,14 +20,15 @@ INLINE int reflected_channels(float3 albedo) {
            4 * (albedo.z > LEAST_ALBEDO);
 }
 
-KERNEL(4) pack(const float* __restrict__ diffuse, const float* __restrict__ specular,
-          const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
-          const float* __restrict__ diffuse_distance, const float* __restrict__ specular_distance,
-          const float* __restrict__ position, const float* __restrict__ normal,
-          const float* __restrict__ depths, const float* __restrict__ roughness,
-          const unsigned* __restrict__ ids, const float* __restrict__ tallies,
-          float4* __restrict__ places, float4* __restrict__ facings,
-          float* __restrict__ roughnesses, float4* __restrict__ samples, int width, int height) {
+KERNEL(4) pack(
+    const float* __restrict__ diffuse, const float* __restrict__ specular,
+    const float* __restrict__ albedo, const float* __restrict__ specular_albedo,
+    const float* __restrict__ diffuse_distance, const float* __restrict__ specular_distance,
+    const float* __restrict__ position, const float* __restrict__ normal,
+    const float* __restrict__ depths, const float* __restrict__ roughness,
+    const unsigned* __restrict__ ids, const float* __restrict__ tallies,
+    float4* __restrict__ places, float4* __restrict__ facings, float* __restrict__ roughnesses,
+    float4* __restrict__ samples, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     int kind = 8 * reflected_channels(p.read(albedo)) + reflected_channels(p.read(specular_albedo));

@@ -1,4 +1,4 @@
-// The twin of repair_young and estimate_variance in spatial.py. It changes young pixels' `lighting`.
+// The twin of repair_young and estimate_variance in spatial.py. It changes `lighting` in place.
 #include "denoise/relax/cuda/edges.cuh"
 
 INLINE float4 repaired(Pixel p, int lobe, float youth, const Edges& edges, const float4* slows,
@@ -26,8 +26,9 @@ INLINE float4 repaired(Pixel p, int lobe, float youth, const Edges& edges, const
                   SPATIAL_VARIANCE ? mix(variance, over(differences, weights), youth) : variance);
 }
 
-KERNEL(3) repair(GUIDES, const float4* __restrict__ slows, const float* __restrict__ lengths,
-              float4* __restrict__ lighting, int width, int height) {
+KERNEL(3) repair(
+    GUIDES, const float4* __restrict__ slows, const float* __restrict__ lengths,
+    float4* __restrict__ lighting, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     float youth[2];

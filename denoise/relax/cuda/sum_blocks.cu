@@ -2,8 +2,9 @@
 #include "denoise/relax/cuda/edges.cuh"
 
 // Each lobe of a view counts as a view here.
-KERNEL(4) sum_blocks(const float4* __restrict__ gaps, float4* __restrict__ blocks, int width, int height,
-                int columns, int rows) {
+KERNEL(4) sum_blocks(
+    const float4* __restrict__ gaps, float4* __restrict__ blocks, int width, int height,
+    int columns, int rows) {
     Pixel block = own_pixel(columns, rows);
     if (!block.is_inside()) return;
     Pixel corner = {block.view, block.x * CLAMP_BLOCK, block.y * CLAMP_BLOCK, width, height};

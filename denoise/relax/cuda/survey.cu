@@ -1,8 +1,9 @@
 // What the pre-blur needs of each pixel's 3x3: fill_remoteness, and each lobe's mean and variance.
 #include "denoise/relax/cuda/edges.cuh"
 
-KERNEL(4) survey(GUIDES, const float4* __restrict__ samples, float2* __restrict__ remotenesses,
-            float4* __restrict__ noises, int width, int height) {
+KERNEL(4) survey(
+    GUIDES, const float4* __restrict__ samples, float2* __restrict__ remotenesses,
+    float4* __restrict__ noises, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     Edges edges = EDGES_AROUND(p);

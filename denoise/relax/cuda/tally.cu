@@ -4,8 +4,9 @@
 
 constexpr int ROWS = 16;  // that one thread sums, to spare the atomics
 
-KERNEL(4) tally(const float* __restrict__ diffuse, const float* __restrict__ specular, float* tallies,
-           int width, int height) {
+KERNEL(4) tally(
+    const float* __restrict__ diffuse, const float* __restrict__ specular, float* tallies,
+    int width, int height) {
     Pixel p = own_pixel(width, height);
     if (p.y % ROWS) return;
     float logs = 0, lit = 0;

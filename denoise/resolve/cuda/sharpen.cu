@@ -1,7 +1,8 @@
 // The twin of sharpen() in blend.py.
 #include "denoise/resolve/cuda/planes.cuh"
 
-KERNEL(2) sharpen(const float* __restrict__ image, float* __restrict__ output, int width, int height) {
+KERNEL(2) sharpen(
+    const float* __restrict__ image, float* __restrict__ output, int width, int height) {
     Pixel p = own_pixel(width, height);
     if (!p.is_inside()) return;
     float3 own = p.planar(image), sum = {}, low = grey(1e30f), high = {};
