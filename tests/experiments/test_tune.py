@@ -25,7 +25,10 @@ def test_the_loss_falls_and_the_constants_come_back_as_a_config(stillray):
     )
     assert all(name in said for name in tuned._fields)
     assert float(tuned.normal_width) == pytest.approx(config.normal_width)
-    assert abs(tuned.normal_width / start.normal_width - 1) > 0.05
+    # Adam's four steps add up to 0.2 for a constant whose gradient keeps its sign.
+    assert (torch.stack(tuned) / torch.stack(start)).log().abs().max() == pytest.approx(
+        0.2, abs=0.02
+    )
     small = "scene=cornell device=cpu height=8 frames=2 reference_spp=2 tracer.compile=false"
     assert (
         stillray(f"bench measure=quality --config-dir out/tune denoisers=[tuned] {small}")[0] == 0
