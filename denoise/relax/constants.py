@@ -93,4 +93,4 @@ TUNED = Constants(
     specular_luminance_width=3.85,
     luminance_growth=1.05,
 )
-"""What `stillray tune width=192 reference_spp=96` finds."""
+"""A fit as by `stillray tune width=192 reference_spp=96`."""
