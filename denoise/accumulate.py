@@ -7,11 +7,10 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
 from stillray.denoise.history import History, as_history
-from stillray.denoise.inputs import LARGEST, read, require
+from stillray.denoise.inputs import admitted, is_present, read
 from stillray.denoise.pixels import box_sum, dot
 from stillray.denoise.reprojection import PLANE_TOLERANCE, Surfaces, jitter_of
 from stillray.render.checks import as_count
-from stillray.render.completion import completed
 from stillray.render.frame import Frame
 
 STILL_PIXELS = 0.05
@@ -54,10 +53,9 @@ class Accumulate(nn.Module):
         self, frame: Frame, history: AccumulateHistory | None = None
     ) -> tuple[Tensor, AccumulateHistory]:
         """The linear float32 image `[B, 3, H, W]`, and the history to pass with the next frame."""
-        require("frame", frame, ())
-        frame, history = completed(frame), as_history(history, AccumulateHistory)
+        frame, history = admitted(frame), as_history(history, AccumulateHistory)
         color, drift = frame.color.float(), read(frame, "motion").detach()
-        present = ((color >= 0) & (color <= LARGEST)).all(dim=1, keepdim=True)
+        present = is_present(color)
         if history is not None:
             history.surfaces.check_fits("history", frame)
             drift = drift + history.drift

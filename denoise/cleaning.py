@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from stillray.denoise.inputs import LARGEST
+from stillray.denoise.inputs import is_present
 from stillray.denoise.pixels import neighbor_sum
 from stillray.render.display.luminance import luminance
 from stillray.render.planes import geometric_mean
@@ -16,8 +16,7 @@ def clean_lighting(lighting: Tensor) -> tuple[Tensor, Tensor]:
 
     A sample with a negative or damaged channel is missing. Its present neighbours' mean stands in.
     """
-    darkest, brightest = lighting.amin(dim=2, keepdim=True), lighting.amax(dim=2, keepdim=True)
-    present = (darkest >= 0) & (brightest <= LARGEST)
+    present = is_present(lighting)
     lighting = lighting.where(present, 0.0)
     around = neighbor_sum(lighting) / neighbor_sum(present.float()).clamp(min=1)
     typical = geometric_mean(luminance(lighting.detach()).sum(dim=1, keepdim=True))

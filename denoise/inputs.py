@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_shape
+from stillray.render.completion import completed
+from stillray.render.foreign.geometry import camera_of
 from stillray.render.frame import CHANNELS, Frame
 from stillray.render.records import map_tensors
 
@@ -29,6 +32,17 @@ def require(name: str, frame: Frame, buffers: Collection[str]) -> None:
             check_shape(f"{name}.{key}", buffer, shape)
 
 
+def admitted(frame: Frame) -> Frame:
+    """A denoiser's frame, checked, and with stand-ins for the buffers that it lacks."""
+    require("frame", frame, ())
+    return completed(frame)
+
+
+def is_present(light: Tensor) -> Tensor:
+    """`[..., 1, H, W]`, the samples `[..., 3, H, W]` that have no negative or damaged channel."""
+    return ((light >= 0) & (light <= LARGEST)).all(dim=-3, keepdim=True)
+
+
 def read(frame: Frame, name: str) -> Tensor:
     """A buffer in float32, with 0 for each value that is not finite or is past `LARGEST`."""
     buffer = getattr(frame, name).float()
@@ -40,12 +54,12 @@ def with_a_camera_a_view(frame: Frame) -> Frame:
     views, device = len(frame.color), frame.color.device
     for name in ("camera", "previous_camera"):
         camera = getattr(frame, name)
-        if len(camera) not in (1, views):
-            raise ArgumentError(f"frame.{name} must have 1 or {views} views, not {len(camera)}")
         if any(
             (len(t), t.device, t.dtype) != (views, device, torch.float32)
             for t in vars(camera).values()
         ):
-            fitted = map_tensors(lambda t: t.to(device).float().expand(views, *t.shape[1:]), camera)
+            fitted: Any = map_tensors(
+                lambda t: t.expand(views, *t.shape[1:]), camera_of(frame, name)
+            )
             frame = replace(frame, **{name: fitted})
     return frame

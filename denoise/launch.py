@@ -1,6 +1,7 @@
 """Starting a kernel that includes `pixels.cuh`, with a thread for each pixel."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -19,6 +20,11 @@ _HEADER = defines(TILE_X=_TILE_X, TILE_Y=_TILE_Y, LARGEST=LARGEST, LEAST_SCALE=L
 def may_launch(device: torch.device, inputs: Any) -> bool:
     """Whether kernels run there, and no derivative of these tensors is wanted, in either mode."""
     return Kernel.runs_on(device) and forward_ad._current_level < 0 and not wants_gradient(inputs)
+
+
+def shared_numbers(names: Mapping[ModuleType, str]) -> str:
+    """A header that defines each module's constants of these names, which spaces separate."""
+    return defines(**{name: getattr(file, name) for file in names for name in names[file].split()})
 
 
 def for_each_pixel(

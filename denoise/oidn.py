@@ -7,12 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from stillray.denoise.history import History, as_history
-from stillray.denoise.inputs import read, require
+from stillray.denoise.inputs import admitted, read
 from stillray.denoise.lobes import albedos_of, lighting_of, shaded
 from stillray.denoise.reprojection import Lookup, Surfaces
 from stillray.errors import BackendError
 from stillray.render.checks import as_count, check_choice
-from stillray.render.completion import completed
 from stillray.render.frame import Frame
 
 
@@ -54,8 +53,7 @@ class Oidn(nn.Module):
         self, frame: Frame, history: OidnHistory | None = None
     ) -> tuple[Tensor, OidnHistory]:
         """The linear float32 image `[B, 3, H, W]`, and the history to pass with the next frame."""
-        require("frame", frame, ())
-        frame, history = completed(frame), as_history(history, OidnHistory)
+        frame, history = admitted(frame), as_history(history, OidnHistory)
         if self.frames > 1:
             lighting, frames = _accumulate(frame, history, self.frames)
             color = shaded(lighting, frame)

@@ -10,11 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from stillray.denoise.history import History, as_history
-from stillray.denoise.inputs import read, require
+from stillray.denoise.inputs import admitted, read
 from stillray.denoise.lobes import lighting_of, shaded
 from stillray.denoise.pixels import CENTER_TAP, LEAST_SCALE, Region, dot, neighbor_pairs, pair
 from stillray.denoise.reprojection import LEAST_COVERAGE, Lookup, Surfaces, jitter_of
-from stillray.render.completion import completed
 from stillray.render.display.luminance import luminance
 from stillray.render.frame import Frame
 from stillray.render.planes import shorter_step
@@ -56,8 +55,7 @@ class Svgf(nn.Module):
         self, frame: Frame, history: SvgfHistory | None = None
     ) -> tuple[Tensor, SvgfHistory]:
         """The linear float32 image `[B, 3, H, W]`, and the history to pass with the next frame."""
-        require("frame", frame, ())
-        frame = completed(frame)
+        frame = admitted(frame)
         now, geometry = _integrate(frame, as_history(history, SvgfHistory)), _Geometry(frame)
         lighting, variance = now.lighting, _variance(now, geometry)
         for level in range(PASSES):

@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from stillray.datasets.camera_paths import PATH_NAMES
 from stillray.errors import ArgumentError, FileError
 from stillray.render.io.files import blaming, existing_file
+from stillray.render.io.shots import DIGITS
 
 _PATH_KEYS = ("out", "input", "environment", "character", "camera.path", "denoiser.checkpoint")
 _PATHS_IN_A_SCENE = ("path", "environment", "camera.path")
@@ -76,7 +77,7 @@ def _exists(path: str) -> bool:
 
 def _is_sequence(path: str) -> bool:
     """Whether it is the name of files that exist, with # or %04d for their digits."""
-    pattern, places = re.subn(r"#+|%0?\d*d", "[0-9]*", glob.escape(os.path.expanduser(path)))  # noqa: PTH111
+    pattern, places = DIGITS.subn("[0-9]*", glob.escape(os.path.expanduser(path)))  # noqa: PTH111
     return places > 0 and any(glob.iglob(pattern))  # noqa: PTH207 (it may be absolute)
 
 

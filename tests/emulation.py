@@ -15,6 +15,7 @@ from unittest.mock import patch
 import torch
 
 from stillray.render.kernels import Kernel, source
+from stillray.render.records import tensors_of
 
 PRELUDE = """
 #include <math.h>
@@ -65,6 +66,23 @@ def emulated_kernels():
     runs_on = staticmethod(lambda device: device.type == "cpu")
     with patch.multiple(Kernel, __init__=prepare, __call__=launch, runs_on=runs_on):
         yield
+
+
+def side_by_side(fast, plain, tensor_form, frames, device, between):
+    """Each tensor of two denoisers' results, in pairs. Each denoiser keeps its own history.
+
+    `tensor_form` is a module and a name in it, which the fast one must do without.
+    """
+    history = wanted_history = None
+    for frame in frames:
+        with patch.object(*tensor_form, None):
+            image, history = fast(frame.to(device), history)
+        wanted, wanted_history = plain(frame.to(device), wanted_history)
+        for own, other in zip(tensors_of((image, history)), tensors_of((wanted, wanted_history))):
+            assert (own.shape, own.dtype, own.device) == (other.shape, other.dtype, other.device)
+            yield own, other
+        assert (image - wanted).abs().sum() <= 1e-4 * wanted.sum()
+        history, wanted_history = between(history), between(wanted_history)
 
 
 @functools.cache

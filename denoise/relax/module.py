@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from stillray.denoise.history import as_history, check_floats
-from stillray.denoise.inputs import require, with_a_camera_a_view
+from stillray.denoise.inputs import admitted, with_a_camera_a_view
 from stillray.denoise.launch import may_launch
 from stillray.denoise.lobes import LOBES
 from stillray.denoise.relax.constants import TUNED, Constants, Switches
@@ -15,7 +15,6 @@ from stillray.denoise.relax.temporal import RelaxHistory
 from stillray.denoise.relax.twin import run_kernels
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_count, as_number, check_choice
-from stillray.render.completion import completed
 from stillray.render.frame import Frame
 
 
@@ -90,8 +89,7 @@ class Relax(nn.Module):
         self, frame: Frame, history: RelaxHistory | None
     ) -> tuple[Frame, RelaxHistory | None, Switches]:
         """The whole frame, the history if it is to be used, and the stages that they allow."""
-        require("frame", frame, ())
-        frame, on = completed(frame), self.switches
+        frame, on = admitted(frame), self.switches
         if (history := as_history(history, RelaxHistory)) is not None:
             history.tagged.check_fits("history", frame)
             check_floats(history, frame.color.device)

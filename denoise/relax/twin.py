@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from stillray.denoise import cleaning, pixels, reprojection
-from stillray.denoise.launch import for_each_pixel
+from stillray.denoise.launch import for_each_pixel, shared_numbers
 from stillray.denoise.lobes import ALBEDOS, LOBES
 from stillray.denoise.relax import clamping, edges, reflections, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
@@ -40,7 +40,7 @@ _SHARED = {
 def _header(on: Switches) -> str:
     """The tensor code's fixed numbers, each constant's place in their table, and the switches."""
     return (
-        defines(**{name: getattr(file, name) for file in _SHARED for name in _SHARED[file].split()})
+        shared_numbers(_SHARED)
         + defines(**{name.upper(): index for index, name in enumerate(Constants._fields)})
         + defines(**{name.upper(): int(value) for name, value in on._asdict().items()})
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from stillray.denoise.launch import for_each_pixel
+from stillray.denoise.launch import for_each_pixel, shared_numbers
 from stillray.denoise.resolve import blend, survey
 from stillray.denoise.resolve.history import Canvas
 from stillray.render.frame import Frame
@@ -15,7 +15,7 @@ _SHARED = {
     blend: "MOST_SAMPLES SLIPPING_SAMPLES BLUR_COST RIM GUESS_WEIGHT DEPTH_TOLERANCE SLACK_SAMPLES "
     "SLACK_FRAMES THIN_SHARE CHANGED_SHARE SHORTENING LEAST_SPREAD LEAST_COVERAGE",
 }
-_MACROS = {name: getattr(module, name) for module in _SHARED for name in _SHARED[module].split()}
+_HEADER = shared_numbers(_SHARED)
 _CANVAS = {"color": 3, "weight": 1, "depths": 2, "slack": 1, "peak": 1, "level": 1}
 _SURVEY_PLANES = 5
 
@@ -59,4 +59,4 @@ def run_kernels(
 
 def _launch(name: str, over: Tensor, *arguments: Tensor | int, **macros: Any) -> None:
     path = f"denoise/resolve/cuda/{name}.cu"
-    for_each_pixel(path, over.shape, over.device, *arguments, **_MACROS, **macros)
+    for_each_pixel(path, over.shape, over.device, *arguments, header=_HEADER, **macros)

@@ -52,7 +52,7 @@ def pixel_places(frame: Frame) -> Tensor:
 
 def complete_geometry(frame: Frame, found: Tensor) -> dict[str, Tensor]:
     """Depths, positions, the normal and the motion, to fit those of them that the frame has."""
-    camera, before = _camera(frame, "camera"), _camera(frame, "previous_camera")
+    camera, before = camera_of(frame, "camera"), camera_of(frame, "previous_camera")
     depth = frame.first_depth if frame.depth is None else frame.depth
     places, still = pixel_places(frame), torch.zeros_like(frame.color[:, :2], dtype=torch.float32)
     motion = still if frame.motion is None else sane(frame.motion)
@@ -91,7 +91,8 @@ def _buffers(
     }
 
 
-def _camera(frame: Frame, name: str) -> Camera | None:
+def camera_of(frame: Frame, name: str) -> Camera | None:
+    """One of the frame's cameras, of 1 or B views, in float32 on its device."""
     camera, views = getattr(frame, name), len(frame.color)
     if camera is not None and len(camera) not in (1, views):
         raise ArgumentError(f"frame.{name} must have 1 or {views} views, not {len(camera)}")

@@ -17,6 +17,9 @@ SUFFIXES = (".exr", ".pfm", ".hdr", ".tif", ".tiff", ".png", ".tga", ".webp", ".
 
 MOST_FILES = 200_000
 
+DIGITS = re.compile(r"#+|%0?\d*d")
+"""What stands for the frame's number in a sequence's name."""
+
 Files = dict[str, Path]
 """One frame's files, by the pass that each is named for; "" for one that is named for none."""
 
@@ -68,7 +71,7 @@ def find_shots(path: Path, names: Sequence[str], colors: Sequence[str], skip: Pa
 
 def numbered_files(path: Path) -> dict[int | None, Path]:
     """A file, or in order those whose names have a number where the path's has # or %04d."""
-    parts = re.split(r"#+|%0?\d*d", path.name)
+    parts = DIGITS.split(path.name)
     with blaming(path):
         is_one = len(parts) != 2 or path.exists()
     if is_one:

@@ -1,12 +1,25 @@
 """Frames for the denoisers' tests: made-up ones of a wall, and traced ones of a small room."""
 
+import shutil
+from contextlib import nullcontext
+
 import pytest
 import torch
 
+from emulation import emulated_kernels
 from stillray.datasets.shapes import box, quad, sphere
 from stillray.render import Camera, Frame, Material, PathTracer, Scene
 
 ROOM_SIZE = {"width": 64, "height": 48}
+
+
+@pytest.fixture
+def kernels(device):
+    """Lets the device run kernels: the CPU does by emulation."""
+    if device == "cpu" and not shutil.which("c++"):
+        pytest.skip("no C++ compiler")
+    with emulated_kernels() if device == "cpu" else nullcontext():
+        yield
 
 
 @pytest.fixture

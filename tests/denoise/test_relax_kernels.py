@@ -1,6 +1,5 @@
 """The CUDA kernels against the tensor form, over whole sequences: on a GPU, and emulated."""
 
-import shutil
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -8,7 +7,7 @@ import pytest
 import torch
 from torch.utils.data import default_collate
 
-from emulation import emulated_kernels
+from emulation import side_by_side
 from stillray import ArgumentError
 from stillray.denoise import Relax
 from stillray.denoise.relax import module
@@ -16,33 +15,16 @@ from stillray.denoise.relax.constants import Switches
 from stillray.render.frame import CHANNELS
 from stillray.render.records import map_tensors, tensors_of
 
-
-@pytest.fixture(autouse=True)
-def kernels(device):
-    if device == "cuda":
-        yield
-        return
-    if not shutil.which("c++"):
-        pytest.skip("no C++ compiler")
-    with emulated_kernels():
-        yield
+pytestmark = pytest.mark.usefixtures("kernels")
 
 
 def assert_twins(frames, device, between=lambda history: history, **settings):
     """Each form has its own history. Rounding may put a rare texel across a reprojection test."""
     settings |= {"virtual_roughness": 0.7}  # the clips' floor and ball are to count as glossy
     fast, plain = Relax(**settings), Relax(kernels=False, **settings)
-    history = wanted_history = None
-    for frame in frames:
-        with patch.object(module, "Stages", None):
-            image, history = fast(frame.to(device), history)
-        wanted, wanted_history = plain(frame.to(device), wanted_history)
-        for own, other in zip(tensors_of((image, history)), tensors_of((wanted, wanted_history))):
-            assert (own.shape, own.dtype) == (other.shape, other.dtype)
-            floor = 1e-4 * float(other.float().abs().median()) + 1e-6
-            assert own.isclose(other, rtol=5e-3, atol=floor).float().mean() > 0.995
-        assert (image - wanted).abs().sum() <= 1e-4 * wanted.sum()
-        history, wanted_history = between(history), between(wanted_history)
+    for own, other in side_by_side(fast, plain, (module, "Stages"), frames, device, between):
+        floor = 1e-4 * float(other.float().abs().median()) + 1e-6
+        assert own.isclose(other, rtol=5e-3, atol=floor).float().mean() > 0.995
 
 
 def test_a_moving_clip_past_the_longest_history(clip, device):

@@ -1,15 +1,12 @@
 """The resolve's CUDA kernels against its tensor form, over sequences: on a GPU, and emulated."""
 
-import shutil
-from contextlib import nullcontext
 from dataclasses import replace
-from unittest.mock import patch
 
 import pytest
 import torch
 from torch.utils.data import default_collate
 
-from emulation import emulated_kernels
+from emulation import side_by_side
 from stillray.denoise import TemporalResolve
 from stillray.denoise.resolve import module
 from stillray.denoise.resolve.sampling import RATIOS
@@ -18,27 +15,14 @@ from stillray.render.records import map_tensors, tensors_of
 ROOM = {"width": 96, "height": 72, "mode": "quality"}
 
 
-@pytest.fixture(autouse=True)
-def kernels(device):
-    if device == "cpu" and not shutil.which("c++"):
-        pytest.skip("no C++ compiler")
-    with emulated_kernels() if device == "cpu" else nullcontext():
-        yield
+pytestmark = pytest.mark.usefixtures("kernels")
 
 
 def assert_twins(frames, device, between=lambda history: history, **settings):
     """Each form has its own history. Rounding may put a rare texel across a depth test."""
     fast, plain = TemporalResolve(**settings), TemporalResolve(kernels=False, **settings)
-    history = wanted_history = None
-    for frame in frames:
-        with patch.object(module, "blend", None):
-            image, history = fast(frame.to(device), history)
-        wanted, wanted_history = plain(frame.to(device), wanted_history)
-        for own, other in zip(tensors_of((image, history)), tensors_of((wanted, wanted_history))):
-            assert (own.shape, own.dtype, own.device) == (other.shape, other.dtype, other.device)
-            assert own.isclose(other, rtol=2e-3, atol=1e-4).float().mean() > 0.998
-        assert (image - wanted).abs().sum() <= 1e-4 * wanted.sum()
-        history, wanted_history = between(history), between(wanted_history)
+    for own, other in side_by_side(fast, plain, (module, "blend"), frames, device, between):
+        assert own.isclose(other, rtol=2e-3, atol=1e-4).float().mean() > 0.998
 
 
 @pytest.mark.parametrize("mode", RATIOS)

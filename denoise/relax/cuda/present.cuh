@@ -1,4 +1,4 @@
-// Which samples count, as in clean_lighting in cleaning.py.
+// Which samples count, as is_present in inputs.py says.
 #include "denoise/relax/cuda/edges.cuh"
 
 INLINE bool is_present(float3 c) {

@@ -1,4 +1,4 @@
-// The sums behind _typical in cleaning.py: for each view, the logarithms of lit pixels and their
+// The sums behind geometric_mean in planes.py: for each view, the logarithms of lit pixels and their
 // count.
 #include "denoise/relax/cuda/present.cuh"
 
