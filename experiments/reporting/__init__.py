@@ -1,0 +1,1 @@
+"""From `Results` to files: tables, plots, the page and TensorBoard events."""

@@ -1,0 +1,1 @@
+"""Where denoisers fail."""
