@@ -19,10 +19,15 @@ from omegaconf import DictConfig, open_dict
 from stillray.errors import ArgumentError, FileError
 from stillray.experiments.failures import plain_failures
 from stillray.experiments.output import RECORDS, as_folder, remove_output
-from stillray.experiments.overrides import escape, quote, translate
+from stillray.experiments.overrides import (
+    CONFIGS,
+    NAMED_GROUPS,
+    NO_OPTION,
+    escape,
+    quote,
+    translate,
+)
 
-_CONFIGS = "stillray.conf"
-_NAMED_GROUPS = ("scene", "denoiser")
 _JOB_PREFIX = "job-"
 # Left alone, Hydra writes folders and logs into the working folder.
 _NO_TRACES = [
@@ -43,7 +48,7 @@ def launch(
     A job's config gains `swept`, each swept key's value, and a `name` in its scene and denoiser.
     """
     folder = _config_folder(config_dir)
-    overrides = [translate(one, multirun, folder) for one in typed]
+    overrides = [translate(command, one, multirun, folder) for one in typed]
     swept = [one.key_or_group for one in overrides if one.is_sweep_override()]
     search = [f"hydra.searchpath=[{quote(f'file://{folder}')}]"] if folder else []
     fixed = [*_NO_TRACES, *search]
@@ -81,7 +86,7 @@ def _run_hydra(command: str, job: Callable[[DictConfig], None], arguments: list[
         patch.object(sys, "argv", ["stillray", *arguments]),
         patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
     ):
-        hydra.main(f"pkg://{_CONFIGS}", command, version_base="1.3")(job)()
+        hydra.main(f"pkg://{CONFIGS}", command, version_base="1.3")(job)()
 
 
 def _check_sweep(
@@ -90,7 +95,7 @@ def _check_sweep(
     """Each job's folder, once all jobs' settings have passed, so that the last cannot fail late."""
     check = getattr(importlib.import_module(module), "check", lambda config: None)
     folders = []
-    with hydra.initialize_config_module(_CONFIGS, version_base="1.3"):
+    with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
         for number, chosen in enumerate(itertools.product(*map(_alternatives, overrides))):
             config = hydra.compose(command, [*fixed, *chosen], return_hydra_config=True)
             HydraConfig.instance().set_config(config)
@@ -110,17 +115,19 @@ def _complete(config: DictConfig, swept: list[str], number: int | None) -> None:
     """Add what only Hydra knows, so that commands need not ask it."""
     choices = HydraConfig.get().runtime.choices
     with open_dict(config):
-        for group in _NAMED_GROUPS:
-            if choices.get(group) and "name" not in config[group]:
+        for group in NAMED_GROUPS:
+            if choices.get(group) and group in config and "name" not in config[group]:
                 config[group].name = choices[group]
         config.swept = {key: _swept_value(key, choices.get(key)) for key in swept}
     if number is not None:
         config.out = escape(str(as_folder(config.out) / f"{_JOB_PREFIX}{number}"))
 
 
-def _swept_value(key: str, choice: str | None) -> str:
+def _swept_value(key: str, choice: str | None) -> str | None:
     """An interpolation of the key's value, or the option that a group was given."""
-    if key in _NAMED_GROUPS:
+    if choice == NO_OPTION:
+        return None
+    if key in NAMED_GROUPS:
         return f"${{{key}.name}}"
     return choice or f"${{{key}}}"
 

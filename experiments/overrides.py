@@ -19,18 +19,36 @@ from stillray.errors import ArgumentError, FileError
 from stillray.render.io.files import blaming, existing_file
 from stillray.render.io.shots import DIGITS
 
-_PATH_KEYS = ("out", "input", "environment", "character", "camera.path", "denoiser.checkpoint")
+CONFIGS = "stillray.conf"
+NAMED_GROUPS = ("scene", "denoiser", "study")
+NO_OPTION = "_null"
+"""The empty option that stands for `group=null`, which Hydra refuses on the command line."""
+
+_PATH_KEYS = (
+    "out",
+    "input",
+    "cache",
+    "environment",
+    "character",
+    "camera.path",
+    "denoiser.checkpoint",
+)
 _PATHS_IN_A_SCENE = ("path", "environment", "camera.path")
 
 
-def translate(typed: str, multirun: bool, config_dir: Path | None) -> Override:
+def translate(command: str, typed: str, multirun: bool, config_dir: Path | None) -> Override:
     """One `key=value` as Hydra's override, with paths quoted and scene files made configs."""
     key, has_value, text = typed.partition("=")
     if not has_value and not key.startswith("~"):
         raise ArgumentError(f"{typed!r} must be key=value, as in scene=room.glb")
     name = key.lstrip("+")
-    if name != "scene" and name not in _PATH_KEYS and not name.startswith("files."):
-        override = _parse(typed)
+    if name in NAMED_GROUPS and "null" in text.split(",") and _is_optional(command, name):
+        ConfigStore.instance().store(NO_OPTION, {}, group=name, package="_global_")
+        text = ",".join(NO_OPTION if part == "null" else part for part in text.split(","))
+        typed = f"{key}={text}"
+    is_list = name == "input" and re.fullmatch(r"\[.*\]", text) and not _names_files(text)
+    if is_list or (name not in ("scene", *_PATH_KEYS) and not name.startswith("files.")):
+        override = _parse(f"{key}={_quote_lists(text)}" if is_list else typed)
         if override.is_sweep_override() and not multirun:
             raise ArgumentError(f"{typed} is a sweep: add --multirun, or write a list as [a,b]")
         return override
@@ -48,6 +66,21 @@ def quote(text: str) -> str:
     return QuotedString(escape(text), Quote.single).with_quotes()
 
 
+def _is_optional(command: str, group: str) -> bool:
+    """Whether the command's defaults give the group no option."""
+    text = (resources.files(CONFIGS) / f"{command}.yaml").read_text(encoding="utf-8")
+    return re.search(rf"^ +- (\w+ )?{group}: null\b", text, re.MULTILINE) is not None
+
+
+def _quote_lists(text: str) -> str:
+    """`[a,b]`, or a sweep `[a,b],[c]`, with each path quoted. One with a comma comes in quotes."""
+    lists = []
+    for inside in text[1:-1].split("],["):
+        items = re.findall(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]*[^,\s]))\s*(?:,|$)""", inside)
+        lists.append(f"[{','.join(_quote_path(''.join(item)) for item in items)}]")
+    return ",".join(lists)
+
+
 def _parse(text: str) -> Override:
     try:
         return OverridesParser.create().parse_overrides([text])[0]
@@ -59,8 +92,8 @@ def _parse(text: str) -> Override:
 
 
 def _split(key: str, text: str) -> list[str]:
-    """The paths in a value. A comma sweeps, unless the whole is a path that exists or is `out`."""
-    if _exists(text) or _is_sequence(text):
+    """The paths in a value. A comma sweeps, unless the whole exists or is a folder to make."""
+    if _names_files(text):
         return [text]
     if text.startswith(("'", '"')):
         override = _parse(f"{key}={text}")
@@ -68,7 +101,11 @@ def _split(key: str, text: str) -> list[str]:
             raise ArgumentError("out cannot be swept; each job gets a folder of its own inside it")
         parts = override.sweep_iterator() if override.is_sweep_override() else [override.value()]
         return [part.text if isinstance(part, QuotedString) else str(part) for part in parts]
-    return [text] if key == "out" else text.split(",")
+    return [text] if key in ("out", "cache") else text.split(",")
+
+
+def _names_files(text: str) -> bool:
+    return _exists(text) or _is_sequence(text)
 
 
 def _exists(path: str) -> bool:
@@ -95,13 +132,13 @@ def escape(text: str) -> str:
 
 def _scene_options(values: list[str], config_dir: Path | None) -> list[str]:
     """Options of the `scene` group. A file is stored as one, so that a sweep can mix both."""
-    shipped = resources.files("stillray.conf") / "scene"
+    shipped = resources.files(CONFIGS) / "scene"
     built_in = sorted(entry.name.removesuffix(".yaml") for entry in shipped.iterdir())
     own = {file.stem: file for file in config_dir.glob("scene/*.yaml")} if config_dir else {}
     stems = Counter(Path(value).stem for value in set(values))
     options = []
     for index, value in enumerate(values):
-        if value in built_in and value not in own:
+        if value == NO_OPTION or (value in built_in and value not in own):
             options.append(value)
             continue
         if value not in own and value == Path(value).stem and not _exists(value):
