@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from scipy.special import stdtrit
+
+from stillray.errors import ArgumentError
 
 NOISY = "none"
 """What the `denoiser` column calls the noisy input."""
@@ -99,6 +102,14 @@ class Metric:
     label: str
     best: Literal["low", "high"] | float | None = None
     digits: str = ".3g"
+
+    def loss(self, value: float) -> float:
+        """Less for a better value; NaN if there is no telling."""
+        if self.best is None:
+            return math.nan
+        if isinstance(self.best, str):
+            return value if self.best == "low" else -value
+        return abs(value - self.best)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -191,6 +202,30 @@ class Results:
     def select(self, **labels: Value) -> list[Row]:
         """The rows with these labels, as in `select(denoiser="relax", bin="umbra", spp=1)`."""
         return [row for row in self.rows if labels.items() <= row.labels.items()]
+
+    def matching(self, where: Where) -> list[Row]:
+        """The rows that a chart's or a table's `where` selects."""
+        return [row for row in self.rows if row.matches(where)]
+
+    def metric(self, name: str) -> Metric:
+        """How to show a metric, described or not."""
+        return self.metrics.get(name, Metric(name))
+
+    def check(self) -> None:
+        """Raise if a report would have to drop or guess something."""
+        seen = set()
+        for row in self.rows:
+            if not row.values:
+                raise ArgumentError(f"the row {row.labels} has no values")
+            if (labels := frozenset(row.labels.items())) in seen:
+                raise ArgumentError(f"two rows have the labels {row.labels}")
+            seen.add(labels)
+        for name, metric in self.metrics.items():
+            if not re.fullmatch(r"[+ ]?z?#?,?(\.\d\d?)?[eEfFgG%]?", metric.digits):
+                raise ArgumentError(f"metric {name} needs digits such as .3g, not {metric.digits}")
+        for crop in (crop for gallery in self.galleries for crop in gallery.crops):
+            if len(crop) != 4 or min(crop[2:]) < 1:
+                raise ArgumentError(f"a crop must be [x, y, width, height], not {crop}")
 
     def __repr__(self) -> str:
         return f"Results({self.study}: {len(self.rows)} rows)"

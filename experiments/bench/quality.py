@@ -18,7 +18,7 @@ from stillray.experiments.bench.result import Result
 from stillray.experiments.console import progress_bars
 from stillray.experiments.denoisers import denoise
 from stillray.experiments.exposure import warn_if_badly_exposed
-from stillray.experiments.scores import NOISY
+from stillray.experiments.results import NOISY
 from stillray.experiments.settings import Settings, or_auto
 from stillray.render import Frame
 from stillray.render.checks import as_count
