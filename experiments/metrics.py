@@ -3,7 +3,8 @@
 Each metric takes linear `[B, 3, H, W]` or `[3, H, W]` pictures, scores each frame of the batch
 alone, and returns the mean as a scalar tensor. One reference may serve a whole batch. `psnr`,
 `ssim`, `flip` and `flicker` judge what a display shows: after `exposure`, the neutral curve and
-sRGB. All but `flip` carry gradients. `flicker` takes a sequence of such pictures.
+sRGB. `pu21_psnr` judges what an HDR display shows. All but `flip` carry gradients. `flicker` takes
+a sequence of such pictures.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +18,12 @@ from torch import Tensor
 from stillray.denoise.inputs import require
 from stillray.denoise.reprojection import reproject
 from stillray.errors import ArgumentError
-from stillray.render import Frame, tone_curve
+from stillray.render import Frame, HdrDisplay, tone_curve
 from stillray.render.checks import as_number, check_shape
+from stillray.render.display.pu21 import PU21_PEAK, pu21
 from stillray.render.display.srgb import linear_to_srgb
 
-__all__ = ["energy", "flicker", "flip", "psnr", "relmse", "ssim"]
+__all__ = ["energy", "flicker", "flip", "psnr", "pu21_psnr", "relmse", "ssim"]
 
 _FRAME = (1, 2, 3)
 _SSIM_WINDOW = 11
@@ -35,8 +37,22 @@ def relmse(image: Tensor, reference: Tensor) -> Tensor:
 
 def psnr(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
     """The peak signal-to-noise ratio in decibels; infinite for equal pictures."""
-    image, reference = displayed(image, reference, exposure)
-    return (-10 * (image - reference).square().mean(_FRAME).log10()).mean()
+    return _decibels(torch.sub(*displayed(image, reference, exposure)))
+
+
+def pu21_psnr(
+    image: Tensor, reference: Tensor, exposure: float = 1.0, display: HdrDisplay | None = None
+) -> Tensor:
+    """The PSNR of what an HDR display shows, by default `HdrDisplay()`, in PU21 codes.
+
+    As in its authors' code, each of red, green and blue is encoded, and the peak is 256.
+    """
+    display = HdrDisplay() if display is None else display
+    if not isinstance(display, HdrDisplay):
+        raise ArgumentError(f"display must be an HdrDisplay, not {type(display).__name__}")
+    _check_exposure(exposure)
+    image, reference = (pu21(display(one, exposure)) for one in _batches(image, reference))
+    return _decibels((image - reference) / PU21_PEAK)
 
 
 def ssim(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
@@ -103,13 +119,24 @@ METRICS: dict[str, Callable[[Tensor, Tensor, float], Tensor]] = {
 
 def flip_map(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
     """`[B, 1, H, W]`, each pixel's FLIP error. It is computed on the CPU."""
-    image, reference = displayed(image, reference, exposure)
+    return flip_of_displayed(*displayed(image, reference, exposure))
+
+
+def flip_of_displayed(image: Tensor, reference: Tensor) -> Tensor:
+    """`flip_map` of two sRGB-encoded `[B, 3, H, W]` pictures in 0..1."""
+    check_shape("image", image, ("B", 3, "H", "W"))
+    check_shape("reference", reference, tuple(image.shape))
     maps = []
-    for pair in torch.stack([reference, image], dim=1).detach().float().cpu():
+    for pair in torch.stack([reference.to(image), image], dim=1).detach().float().cpu():
         arrays = pair.nan_to_num().permute(0, 2, 3, 1).contiguous().numpy()
         errors = torch.tensor(flip_evaluator.evaluate(*arrays, "LDR", applyMagma=False)[0])
         maps.append(errors.view(1, *pair.shape[2:]).where(~pair.isnan().any((0, 1)), torch.nan))
     return torch.stack(maps).to(image.device)
+
+
+def _decibels(error: Tensor) -> Tensor:
+    """The mean of the frames' PSNRs, from errors `[B, 3, H, W]` as shares of the peak."""
+    return (-10 * error.square().mean(_FRAME).log10()).mean()
 
 
 def _error_changes(
@@ -154,9 +181,13 @@ def _batches(image: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
     return image, reference.to(image).expand_as(image)
 
 
-def displayed(image: Tensor, reference: Tensor, exposure: float) -> tuple[Tensor, Tensor]:
+def _check_exposure(exposure: float) -> None:
     if as_number("exposure", exposure) <= 0:
         raise ArgumentError(f"exposure must be above 0, not {exposure}")
+
+
+def displayed(image: Tensor, reference: Tensor, exposure: float) -> tuple[Tensor, Tensor]:
+    _check_exposure(exposure)
     curve = tone_curve("neutral")
     image, reference = _batches(image, reference)
     return linear_to_srgb(curve(image, exposure)), linear_to_srgb(curve(reference, exposure))

@@ -1,5 +1,6 @@
 """Scenes, cameras, the path tracer and tone curves."""
 
+from stillray.render.display.hdr import HdrDisplay
 from stillray.render.display.tone import tone_curve
 from stillray.render.foreign.motion import check_motion
 from stillray.render.frame import Frame
@@ -15,6 +16,7 @@ from stillray.render.scene.scene import Scene
 __all__ = [
     "Camera",
     "Frame",
+    "HdrDisplay",
     "Material",
     "Mesh",
     "PathTracer",

@@ -14,12 +14,12 @@ ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ["stillray", "conf", "datasets", "denoise", "experiments", "render"]
 PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
-    "stillray.render": "Camera Frame Material Mesh PathTracer PointLight Scene SpotLight SunLight "
-    "TextureMapping check_motion load_scene read_image tone_curve",
+    "stillray.render": "Camera Frame HdrDisplay Material Mesh PathTracer PointLight Scene "
+    "SpotLight SunLight TextureMapping check_motion load_scene read_image tone_curve",
     "stillray.denoise": "Accumulate AccumulateHistory Oidn OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve reproject",
     "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
-    "stillray.experiments.metrics": "energy flicker flip psnr relmse ssim",
+    "stillray.experiments.metrics": "energy flicker flip psnr pu21_psnr relmse ssim",
 }
 
 

@@ -49,5 +49,5 @@ def test_gradients_match_finite_differences(name):
 
 
 def test_an_unknown_curve_lists_the_known_ones():
-    with pytest.raises(ArgumentError, match=r"neutral, reinhard.*filmic"):
+    with pytest.raises(ArgumentError, match=r"reinhard, neutral.*filmic"):
         tone_curve("filmic")
