@@ -11,7 +11,7 @@ motion_axes: auto           # the stored channel and sign of x (right), then of 
 motion_units: pixels        # or uv, where the picture spans 1, or ndc, where it spans 2
 lobes_hold_albedo: false    # true if diffuse and specular still hold the surface's colour
 exposure: 1.0               # for the PNG: a factor on linear light, or auto to meter it
-tone_curve: neutral         # or reinhard
+tone_curve: neutral         # or linear, exponential, reinhard, aces, pbr_neutral, agx
 device: auto                # cpu, cuda, cuda:1, ...
 passes:                     # a layer's name or a part of a file's, a list of them to add, or none
   color: auto

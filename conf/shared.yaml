@@ -9,7 +9,7 @@ animation: null             # the name or index of one of its animations
 environment: null           # the sky, an .exr or .hdr file
 environment_rotation: null  # degrees about +Y
 exposure: null              # a factor on linear light, or auto to meter it
-tone_curve: neutral         # or reinhard
+tone_curve: neutral         # or linear, exponential, reinhard, aces, pbr_neutral, agx
 camera:
   path: null                # still, orbit, dolly, a .csv file, or auto: its own motion, else orbit
   index: null               # which of the scene's cameras

@@ -14,8 +14,8 @@ from stillray.render.display.shoulder import shoulder, shoulder_inverse
 from stillray.render.display.tone import tone_curve
 
 ENCODINGS = ("scrgb", "pq")
+SCRGB_NITS = 80.0
 
-_SCRGB_NITS = 80.0
 _TO_REC_2020 = np.array(
     [
         [0.6274038959, 0.3292830384, 0.0433130657],
@@ -66,14 +66,14 @@ class HdrDisplay:
         """The signal, not rounded: "scrgb" is nits / 80, and "pq" is Rec. 2020 by ST 2084."""
         nits = _checked("nits", nits, encoding)
         if encoding == "scrgb":
-            return nits / _SCRGB_NITS
+            return nits / SCRGB_NITS
         return nits_to_pq(mix(_TO_REC_2020, nits.clamp(-BRIGHTEST, BRIGHTEST)))
 
     def decode(self, signal: Tensor, encoding: str) -> Tensor:
         """The nits of a signal. A colour outside Rec. 709 has a negative channel."""
         signal = _checked("signal", signal, encoding)
         if encoding == "scrgb":
-            return signal * _SCRGB_NITS
+            return signal * SCRGB_NITS
         return mix(_FROM_REC_2020, pq_to_nits(signal))
 
 

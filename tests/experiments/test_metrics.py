@@ -12,6 +12,7 @@ from scipy import ndimage, stats
 from stillray import ArgumentError
 from stillray.experiments import metrics
 from stillray.experiments.scores import Estimate, Scores, write_csv
+from stillray.render import HdrDisplay
 
 
 def flat(*levels):
@@ -73,6 +74,37 @@ def test_a_nan_is_never_scored_as_a_number(pictures):
 def test_pictures_of_different_sizes_are_refused(pictures):
     with pytest.raises(ArgumentError, match="reference must have shape"):
         metrics.psnr(pictures[0], pictures[1][:, :1])
+
+
+def test_pu21_psnr_has_the_authors_peak_and_averages_frames():
+    # PU21 spans 595.3939 codes, and this display shows the two ends of its range.
+    display = HdrDisplay(peak=10000, paper_white=10000)
+    score = metrics.pu21_psnr(flat(math.inf), flat(0.0), display=display)
+    assert score.item() == pytest.approx(20 * math.log10(256 / 595.3939), abs=1e-4)
+    each = [metrics.pu21_psnr(flat(level), flat(0.1)) for level in (0.2, 0.4)]
+    assert metrics.pu21_psnr(flat(0.1, 0.2), flat(0.05), 2.0) == pytest.approx(sum(each) / 2)
+
+
+def test_pu21_psnr_sees_highlights_that_sdr_flattens_and_has_a_gradient():
+    image = flat(4.0).clone().requires_grad_()
+    score = metrics.pu21_psnr(image, flat(8.0))
+    score.backward()
+    assert score < 25 < 45 < metrics.psnr(image, flat(8.0))
+    assert (image.grad > 0).all()
+    with pytest.raises(ArgumentError, match="display must be an HdrDisplay"):
+        metrics.pu21_psnr(image, image, display=1000)
+    with pytest.raises(ArgumentError, match="exposure"):
+        metrics.pu21_psnr(image, image, 0.0)
+
+
+def test_flip_of_displayed_pictures_applies_no_curve(pictures):
+    image, reference = (3 * one.clamp(max=1 / 3) for one in pictures)
+    arrays = (one.permute(1, 2, 0).contiguous().numpy() for one in (reference, image))
+    expected = flip_evaluator.evaluate(*arrays, "LDR", applyMagma=False)[1]
+    errors = metrics.flip_of_displayed(image[None], reference[None])
+    assert errors.mean().item() == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(ArgumentError, match="reference must have shape"):
+        metrics.flip_of_displayed(image[None], reference[None, :, 1:])
 
 
 def test_metrics_do_not_import_hydra():
