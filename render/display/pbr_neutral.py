@@ -7,7 +7,7 @@ from stillray.render.display.shoulder import shoulder, shoulder_inverse
 _FRESNEL = 0.04  # what a dielectric reflects head-on, which the curve takes off
 _KNEE = 0.8 - _FRESNEL
 _DESATURATION = 0.15
-_STRAIGHT_BELOW = 1e-10  # a square root's slope has no bound at 0
+_STRAIGHT_BELOW = 1e-9  # bounds the square root's slope at 0, to what float16 holds
 
 
 def pbr_neutral(light: Tensor) -> Tensor:

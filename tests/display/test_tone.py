@@ -147,10 +147,7 @@ def test_an_inverse_is_finite_with_its_gradient_and_keeps_white(name, dtype, dev
     light = tone_curve(name).inverse(display)
     light.sum().backward()
     assert (light.isfinite() & (light >= 0)).all()
-    # Beside a white channel, pbr_neutral's true slope is past float16's largest number.
-    overflows = (display.amax(0) >= 1) & (name == "pbr_neutral" and dtype == torch.float16)
-    assert (display.grad.isfinite() | overflows).all()
-    assert not display.grad.isnan().any()
+    assert display.grad.isfinite().all()
     assert tone_curve(name)(light)[..., -1].min() > 1 - 1e-6
 
 
