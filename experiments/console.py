@@ -14,11 +14,11 @@ def progress_bars() -> Progress:
     return Progress(*columns, console=Console(stderr=True))
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Print text as it is: brackets in a user's name are not markup."""
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels: int = 2) -> None:
+    """Print text as it is: brackets in a user's name are not markup. `labels` columns lead."""
     table = Table(box=box.SIMPLE_HEAD)
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index > 1 else "left", overflow="fold")
+        table.add_column(title, justify="left" if index < labels else "right", overflow="fold")
     for row in rows:
         table.add_row(*(cell.replace(" ± ", "\n± ") for cell in row))  # to fit 80 columns
     Console(markup=False, emoji=False, highlight=False).print(table)

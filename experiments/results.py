@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+import os
 import re
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from scipy.special import stdtrit
 
 from stillray.errors import ArgumentError
+from stillray.experiments.output import as_folder, output_folder
 
 NOISY = "none"
 """What the `denoiser` column calls the noisy input."""
@@ -35,7 +37,8 @@ class Estimate:
         count, mean = len(samples), sum(samples) / len(samples)
         if count < 2 or not math.isfinite(mean):
             return cls(mean)
-        reach = float(stdtrit(count - 1, 0.975)) * statistics.stdev(samples) / math.sqrt(count)
+        deviation = math.hypot(*(sample - mean for sample in samples)) / math.sqrt(count - 1)
+        reach = float(stdtrit(count - 1, 0.975)) * deviation / math.sqrt(count)
         return cls(mean, mean - reach, mean + reach)
 
 
@@ -66,7 +69,7 @@ class Row:
     @property
     def value(self) -> float:
         """The mean over the repeats."""
-        return Estimate.of(self.values).value
+        return sum(self.values) / len(self.values)
 
     @property
     def low(self) -> float | None:
@@ -81,7 +84,12 @@ class Row:
     @property
     def labels(self) -> dict[str, Value]:
         """All that tells this row from the others."""
-        own = {key: getattr(self, key) for key in ("scene", "denoiser", "bin", "metric")}
+        own: dict[str, Value] = {
+            "scene": self.scene,
+            "denoiser": self.denoiser,
+            "bin": self.bin,
+            "metric": self.metric,
+        }
         return own | {key: value for key, value in self.condition.items() if key not in own}
 
     def matches(self, where: Where) -> bool:
@@ -166,6 +174,11 @@ class Picture:
     caption: str = ""
     ends: list[str] | None = None
 
+    @property
+    def label(self) -> str:
+        """Its name, told apart from that of the picture whose error it shows."""
+        return f"{self.name}: FLIP error" if self.kind == "error" else self.name
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gallery:
@@ -226,6 +239,20 @@ class Results:
         for crop in (crop for gallery in self.galleries for crop in gallery.crops):
             if len(crop) != 4 or min(crop[2:]) < 1:
                 raise ArgumentError(f"a crop must be [x, y, width, height], not {crop}")
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        """Write the report and all other files into the folder `out`, as the command does."""
+        from stillray.experiments.reporting.write import FILES, write_results
+
+        with output_folder(as_folder(out), "evaluate", FILES) as folder:
+            write_results(self, folder)
+
+    @staticmethod
+    def load(folder: str | os.PathLike[str]) -> Results:
+        """Read what `save` or a command wrote into a folder."""
+        from stillray.experiments.reporting.store import read_store
+
+        return read_store(Path(folder))
 
     def __repr__(self) -> str:
         return f"Results({self.study}: {len(self.rows)} rows)"

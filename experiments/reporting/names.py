@@ -1,23 +1,34 @@
 """Labels as text for people, as names of files, and in order."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from stillray.experiments.results import NOISY, Metric, Row, Value
+
+OWN_LABELS = ["scene", "denoiser", "bin", "metric"]
+"""The labels that every row has."""
 
 FLOOR = "reference’s noise"
 """What tables and legends call the floor."""
 
-_LONGEST_STEM = 60
+RUN = "run"
+"""The label that tells merged runs apart where nothing else does."""
+
+Item = TypeVar("Item")
+
+_LONGEST_STEM = 100  # bytes
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)  # no file's name on Windows
 
 
-def stems(names: Iterable[str]) -> list[str]:
+def stems(names: Iterable[str], allowed: str = "A-Za-z0-9_-") -> list[str]:
     """A stem for each name that is safe on any file system and in LaTeX, and no other's."""
     taken: dict[str, str] = {}
     for name in names:
-        base = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:_LONGEST_STEM].strip("_-") or "unnamed"
+        safe = re.sub(f"[^{allowed}]+", "_", name).encode()[:_LONGEST_STEM]
+        base = safe.decode(errors="ignore").strip("_-. ") or "unnamed"
         stem, count = base, 1
         while stem.lower() in taken or _DEVICES.fullmatch(stem):
             count += 1
@@ -57,11 +68,49 @@ def described(labels: Mapping[str, Value | None], metrics: Mapping[str, Metric])
     """Labels that stand alone, as in `interior, umbra, spp 4`."""
     return ", ".join(
         shown(key, value, metrics)
-        if key in ("scene", "denoiser", "metric") or (key == "bin" and value != "all")
-        else ("all" if key == "bin" else f"{text(key)} {text(value)}")
+        if key in OWN_LABELS and (key, value) != ("bin", "all")
+        else f"{text(key)} {text(value)}"
         for key, value in labels.items()
         if value is not None
     )
+
+
+def is_of_denoiser(key: str) -> bool:
+    """Whether a condition's key makes a variant of a denoiser, and leaves its task the same."""
+    return key.startswith("denoiser.") or key == RUN
+
+
+def variant_keys(rows: Sequence[Row]) -> list[str]:
+    """The keys that tell one denoiser's variants apart."""
+    variants = grouped(rows, lambda row: row.denoiser).values()
+    keys = (key for some in variants for key, values in label_values(some).items() if values[1:])
+    return [key for key in dict.fromkeys(keys) if is_of_denoiser(key)]
+
+
+def with_variants(rows: Iterable[Row], keys: Collection[str]) -> list[Row]:
+    """The rows with these keys moved into the denoiser's name, so that its variants are rivals."""
+    return [
+        replace(
+            row,
+            denoiser=qualified(row.denoiser, {k: v for k, v in row.condition.items() if k in keys}),
+            condition={key: value for key, value in row.condition.items() if key not in keys},
+        )
+        for row in rows
+    ]
+
+
+def qualified(name: str, labels: Mapping[str, Value]) -> str:
+    """As in `relax (passes=3)`."""
+    pairs = [f"{key.removeprefix('denoiser.')}={text(value)}" for key, value in labels.items()]
+    return f"{name} ({', '.join(pairs)})" if pairs else name
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    """The items by key, each in the order in which it first appears."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
 def label_values(rows: Sequence[Row]) -> dict[str, list[Value | None]]:

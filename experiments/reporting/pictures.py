@@ -1,7 +1,10 @@
 """Tensors as a gallery's pictures."""
 
+import io
+
 import torch
 from matplotlib import colormaps
+from PIL import Image
 from torch import Tensor
 
 from stillray.experiments.results import Picture
@@ -34,3 +37,8 @@ def heat_map(levels: Tensor) -> Tensor:
     levels = levels.detach().float().cpu().clamp(0, 1)
     colors = torch.from_numpy(colormaps["magma"](levels.numpy())).permute(2, 0, 1)[:3]
     return colors.float().masked_fill(levels.isnan(), NO_VALUE)
+
+
+def png_size(png: bytes) -> tuple[int, int]:
+    """Width and height."""
+    return Image.open(io.BytesIO(png)).size

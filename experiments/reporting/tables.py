@@ -1,13 +1,22 @@
 """A `Table` laid out as cells of text, for the page, LaTeX and the terminal."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from stillray.experiments.reporting.names import FLOOR, described, in_order, label_values, shown
+from stillray.experiments.reporting.names import (
+    FLOOR,
+    OWN_LABELS,
+    described,
+    grouped,
+    in_order,
+    label_values,
+    shown,
+    variant_keys,
+    with_variants,
+)
 from stillray.experiments.results import NOISY, Estimate, Metric, Results, Row, Table
 
 NEAR_FLOOR = "the reference’s own noise is half or more of the squared error"
@@ -69,8 +78,12 @@ class Grid:
 
 def lay_out_tables(results: Results) -> list[Grid]:
     """The tables that select any row."""
-    selections = ((table, results.matching(table.where)) for table in results.tables)
-    return [_lay_out(results, table, rows) for table, rows in selections if rows]
+    variants = variant_keys(results.rows)
+    return [
+        _lay_out(results, table, with_variants(rows, variants))
+        for table in results.tables
+        if (rows := results.matching(table.where))
+    ]
 
 
 def _lay_out(results: Results, table: Table, rows: list[Row]) -> Grid:
@@ -89,17 +102,17 @@ def _lay_out(results: Results, table: Table, rows: list[Row]) -> Grid:
         return tuple(map(labels.get, down)), tuple(map(labels.get, across))
 
     cells: dict[tuple[Place, Place], Cell] = {}
-    for rivals in _grouped(rows, lambda row: place(row, denoiser=None)).values():
+    for rivals in grouped(rows, lambda row: place(row, denoiser=None)).values():
         metric = results.metric(rivals[0].metric)
         cells |= {place(row): cell for row, cell in zip(rivals, _scores(rivals, metric))}
         if floors := _span((row.floor for row in rivals), metric.digits):
             cells[place(rivals[0], denoiser=_FLOOR)] = Cell(floors, is_aside=True)
 
-    by_line = _grouped(rows, lambda row: place(row, denoiser=None)[0])
+    by_line = grouped(rows, lambda row: place(row, denoiser=None)[0])
     if len({row.pixels for row in rows}) == 1:
         scope += f"{', ' * bool(scope)}{rows[0].pixels:,} pixels" if rows[0].pixels else ""
     elif "denoiser" in across or any(len(_counts(some)) > 1 for some in by_line.values()):
-        for rivals in _grouped(rows, lambda row: place(row, denoiser=None)).values():
+        for rivals in grouped(rows, lambda row: place(row, denoiser=None)).values():
             cells[place(rivals[0], denoiser=_PIXELS)] = _pixels(rivals)
     else:
         values |= {key: [*values[key], _PIXELS] for key in across}
@@ -119,13 +132,6 @@ def _lay_out(results: Results, table: Table, rows: list[Row]) -> Grid:
         above = heads
     headers = [_header(results, across[: level + 1], columns) for level in range(len(across))]
     return Grid(table=table, scope=scope, keys=down, headers=headers, lines=lines)
-
-
-def _grouped(rows: Iterable[Row], key: Any) -> dict[Any, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return groups
 
 
 def _scores(rivals: Sequence[Row], metric: Metric) -> list[Cell]:
@@ -178,9 +184,7 @@ def _header(results: Results, keys: list[str], columns: list[Place]) -> list[tup
         title = _title(results, key, place[-1])
         if place[-1] is _PIXELS and len(keys) < len(columns[0]) and place[0] is _PIXELS:
             title = ""
-        elif key not in ("scene", "denoiser", "bin", "metric") and isinstance(
-            place[-1], int | float
-        ):
+        elif key not in OWN_LABELS and isinstance(place[-1], int | float):
             title = described({key: place[-1]}, {})
         titles.append((title, len(list(spanned))))
     return titles

@@ -1,23 +1,54 @@
 """All of a run's files, and what it prints."""
 
 import shlex
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from stillray.experiments.console import print_table
+from stillray.experiments.reporting.events import write_events
+from stillray.experiments.reporting.latex import tabular
+from stillray.experiments.reporting.names import stems
+from stillray.experiments.reporting.page import page
+from stillray.experiments.reporting.sections import Section
 from stillray.experiments.reporting.spreadsheets import METRICS_FILE, SEEDS_FILE, write_spreadsheets
 from stillray.experiments.reporting.store import STORE, write_store
-from stillray.experiments.reporting.tables import Cell, lay_out_tables
+from stillray.experiments.reporting.tables import NEAR_FLOOR, Cell, lay_out_tables
 from stillray.experiments.results import Results
 
-FILES = [STORE, METRICS_FILE, SEEDS_FILE, "report.html"]
+PAGE = "report.html"
+REPORT_FILES = [PAGE, METRICS_FILE, SEEDS_FILE]
+FILES = [STORE, *REPORT_FILES]
 """The names that every run writes."""
 
 
 def write_results(results: Results, folder: Path) -> None:
-    """Write into an empty folder."""
+    """Write one run into an empty folder."""
     results.check()
     write_store(results, folder)
-    write_spreadsheets(results.rows, folder)
+    write_report([results], folder)
+
+
+def write_report(studies: Sequence[Results], folder: Path) -> None:
+    """Write all but the store. Several studies share each file, and are named in it."""
+    sections = [Section.of(results) for results in studies]
+    rows = list(studies[0].rows)
+    if len(studies) > 1:
+        rows = [
+            replace(row, condition={"study": results.study} | row.condition)
+            for results in studies
+            for row in results.rows
+        ]
+    write_spreadsheets(rows, folder)
+    write_events(sections, rows, folder / "tensorboard")
+    (folder / PAGE).write_text(page(sections), encoding="utf-8", errors="replace")
+    prefixes = stems(results.study for results in studies) if len(studies) > 1 else [""]
+    for prefix, section in zip(prefixes, sections):
+        for stem, drawing in zip(section.figure_stems, section.drawings):
+            _put(folder / "figures" / prefix / f"{stem}.pdf", drawing.pdf)
+            _put(folder / "figures" / prefix / f"{stem}.png", drawing.png)
+        for stem, grid in zip(section.table_stems, section.grids):
+            _put(folder / "tables" / prefix / f"{stem}.tex", tabular(grid).encode())
 
 
 def print_summary(results: Results) -> None:
@@ -25,14 +56,23 @@ def print_summary(results: Results) -> None:
     for grid in lay_out_tables(results)[:1]:
         levels = [[title for title, span in level for _ in range(span)] for level in grid.headers]
         header = [*grid.keys, *("\n".join(titles) for titles in zip(*levels))]
-        print_table(header, [[*line.heads, *map(_plain, line.cells)] for line in grid.lines])
+        print_table(
+            header, [[*line.heads, *map(_plain, line.cells)] for line in grid.lines], len(grid.keys)
+        )
+        if grid.has_near_floor:
+            print(f"† {NEAR_FLOOR}")
 
 
 def print_pointers(out: Path) -> None:
     """Say what to open."""
-    print(f"Open {out / 'report.html'}")
+    print(f"Open {out / PAGE}")
     print(f"or run: tensorboard --logdir {shlex.quote(str(out / 'tensorboard'))}")
 
 
 def _plain(cell: Cell) -> str:
     return cell.value + "†" * cell.is_near_floor + (f" ± {cell.spread}" if cell.spread else "")
+
+
+def _put(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
