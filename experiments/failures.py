@@ -17,22 +17,33 @@ def plain_failures() -> Iterator[None]:
 
     STILLRAY_TRACEBACK=1 lets exceptions through, for debugging.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("default", StillrayWarning)
-        warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+    with plain_warnings():
         try:
             yield
         except KeyboardInterrupt:
-            _say("interrupted")
+            say("interrupted")
             sys.exit(_INTERRUPTED)
         except Exception as error:
-            if os.environ.get("STILLRAY_TRACEBACK") == "1":
+            if wants_traceback():
                 raise
-            _say(f"error: {_cause(error)}")
+            say(f"error: {cause_of(error)}")
             sys.exit(1)
 
 
-def _cause(error: BaseException) -> str:
+@contextmanager
+def plain_warnings(prefix: str = "") -> Iterator[None]:
+    """Print each warning as one line."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", StillrayWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {prefix}{message}")
+        yield
+
+
+def wants_traceback() -> bool:
+    return os.environ.get("STILLRAY_TRACEBACK") == "1"
+
+
+def cause_of(error: BaseException) -> str:
     """Our own message if one lies under a library's wrapping; else the library's, in short."""
     chain = [error]
     while chain[-1].__cause__ not in (None, *chain):
@@ -45,5 +56,6 @@ def _cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {message} (STILLRAY_TRACEBACK=1 shows where)"
 
 
-def _say(message: str) -> None:
+def say(message: str) -> None:
+    """Print one line to standard error."""
     print("stillray:", *(line.strip() for line in message.strip().splitlines()), file=sys.stderr)

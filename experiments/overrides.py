@@ -42,9 +42,8 @@ def translate(command: str, typed: str, multirun: bool, config_dir: Path | None)
     if not has_value and not key.startswith("~"):
         raise ArgumentError(f"{typed!r} must be key=value, as in scene=room.glb")
     name = key.lstrip("+")
-    if name in NAMED_GROUPS and "null" in text.split(",") and _is_optional(command, name):
-        ConfigStore.instance().store(NO_OPTION, {}, group=name, package="_global_")
-        text = ",".join(NO_OPTION if part == "null" else part for part in text.split(","))
+    if name in NAMED_GROUPS and has_value:
+        text = ",".join(_option(command, name, part, config_dir) for part in text.split(","))
         typed = f"{key}={text}"
     is_list = name == "input" and re.fullmatch(r"\[.*\]", text) and not _names_files(text)
     if is_list or (name not in ("scene", *_PATH_KEYS) and not name.startswith("files.")):
@@ -64,6 +63,29 @@ def translate(command: str, typed: str, multirun: bool, config_dir: Path | None)
 def quote(text: str) -> str:
     """Text as one literal value of an override."""
     return QuotedString(escape(text), Quote.single).with_quotes()
+
+
+def _option(command: str, group: str, name: str, config_dir: Path | None) -> str:
+    """The option to ask Hydra for, which knows no null, and prefers ours to the user's."""
+    if name == "null" and _is_optional(command, group):
+        ConfigStore.instance().store(NO_OPTION, {}, group=group, package="_global_")
+        return NO_OPTION
+    if group == "scene" or config_dir is None or not name.isidentifier():
+        return name
+    own = config_dir / group / f"{name}.yaml"
+    if not (own.is_file() and (resources.files(CONFIGS) / group / own.name).is_file()):
+        return name
+    node = OmegaConf.merge({"name": name}, _read_yaml(own))
+    ConfigStore.instance().store(f"_own_{name}", node, group=group)
+    return f"_own_{name}"
+
+
+def _read_yaml(file: Path) -> Any:
+    with blaming(file), file.open("rb") as stream:
+        try:
+            return OmegaConf.load(stream)
+        except Exception as error:  # PyYAML's and OmegaConf's errors share no other base
+            raise FileError(f"it is not valid YAML: {error}") from error
 
 
 def _is_optional(command: str, group: str) -> bool:
@@ -156,11 +178,8 @@ def _scene_config(file: Path) -> dict[Any, Any]:
     """The config of a scene file. Paths in a YAML file start from its folder."""
     if file.suffix.lower() not in (".yaml", ".yml"):
         return {"path": escape(str(file))}
-    with blaming(file), file.open("rb") as stream:
-        try:
-            config = OmegaConf.load(stream)
-        except Exception as error:  # PyYAML's and OmegaConf's errors share no other base
-            raise FileError(f"it is not valid YAML: {error}") from error
+    config = _read_yaml(file)
+    with blaming(file):
         if not isinstance(config, DictConfig) or not {"path", "_target_"} & set(config):
             raise FileError("it must give a scene's file, as in `path: room.glb`, or a _target_")
     for key in _PATHS_IN_A_SCENE:

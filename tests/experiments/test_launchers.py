@@ -1,0 +1,302 @@
+"""Sweeps through each launcher. A worker takes seconds to start, so a sweep tests many things."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from omegaconf import OmegaConf
+
+from stillray import ArgumentError
+from stillray.experiments.groups import group_config
+from stillray.experiments.launch import launch
+from stillray.experiments.overrides import translate
+
+pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+
+ODD = "a b,c=é"
+DEMO = "demo -m width=16 height=12 frames=1 reference_spp=2 tracer.compile=false"
+TWO_AT_ONCE = {
+    "basic": "hydra/launcher=basic",
+    "joblib": "hydra/launcher=joblib hydra.launcher.n_jobs=2",
+    "submitit_local": "hydra/launcher=submitit_local hydra.sweeper.max_batch_size=2",
+    "submitit_slurm": "hydra/launcher=submitit_slurm hydra.launcher.partition=night",
+}
+PARALLEL = list(TWO_AT_ONCE)[1:]
+PROBE = """
+import json, os, pathlib, signal, time, torch
+from stillray.errors import warn
+from stillray.experiments.groups import group_config
+
+class Probe(torch.nn.Module):
+    def __init__(self, act):
+        super().__init__()
+        self.act = act
+
+    def forward(self, frame, history):
+        print("facts", json.dumps({
+            "pid": os.getpid(),
+            "threads": torch.get_num_threads(),
+            "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
+            "device": frame.color.device.type,
+        }))
+        warn("mind the gap")
+        if self.act == "fail":
+            raise RuntimeError("out of luck")
+        if self.act == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.act == "expire":
+            os.kill(os.getpid(), signal.SIGUSR2)  # as submitit does near the time limit
+        if self.act in ("hang", "expire"):
+            time.sleep(60)
+        return frame.color * group_config("metric", "own").gain, None
+"""
+
+
+@pytest.fixture
+def start(tmp_path, tmp_path_factory, monkeypatch, write_wall):
+    """Starts the command in a folder with a user's scene, configs and code, and a mock Slurm."""
+    monkeypatch.chdir(tmp_path)
+    write_wall(Path(ODD, f"{ODD}.obj"))
+    for name, text in {
+        "probe.py": PROBE,
+        "denoiser/probe.yaml": "_target_: probe.Probe\nact: work\n",
+        "metric/own.yaml": "\ufeffgain: 1.5\r\n",
+    }.items():
+        Path(ODD, name).parent.mkdir(exist_ok=True)
+        Path(ODD, name).write_bytes(text.encode())
+    slurm = tmp_path_factory.mktemp("slurm")
+    mock = shlex.join([sys.executable, str(Path(__file__).with_name("mock_slurm.py")), str(slurm)])
+    for name in ("sbatch", "srun", "sacct", "scancel"):
+        (slurm / name).write_text(f'#!/bin/sh\nexec {mock} {name} "$@"\n')
+        (slurm / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(slurm), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", ODD, prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    started = []
+
+    def run(words, *whole):
+        program = [sys.executable, "-c", "from stillray.experiments.cli import main; main()"]
+        line = [*program, *words.split(), *whole, "--config-dir", ODD]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(subprocess.Popen(line, **pipes, text=True, start_new_session=True))
+        return started[-1]
+
+    run.slurm = slurm
+    yield run
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def finish(process):
+    out, errors = process.communicate(timeout=200)
+    assert "Traceback" not in errors, errors
+    return process.returncode, out, errors
+
+
+def facts_in(text):
+    return [json.loads(line[6:]) for line in text.splitlines() if line.startswith("facts ")]
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return state.strip()[:1] not in (b"", b"Z")
+
+
+def wait_until(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.mark.parametrize("launcher", PARALLEL)
+def test_workers_get_a_users_files_and_report_as_the_basic_launcher_does(
+    start, stillray, monkeypatch, launcher
+):
+    monkeypatch.syspath_prepend(ODD)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+    keys = f"{DEMO} device=cpu denoiser=probe denoiser.act=fail,work"
+    paths = [f"scene={ODD}/{ODD}.obj", f"out=out {ODD}"]
+    basic = stillray(keys, *paths, "--config-dir", ODD)
+    table = Path(f"out {ODD}/job-1/metrics.csv")
+    expected = table.read_text("utf-8")
+    assert f"{ODD}" in expected
+    table.unlink()
+    before = {file for file in Path().rglob("*") if file.parts[0] != f"out {ODD}"}
+
+    parallel = finish(start(f"{keys} {TWO_AT_ONCE[launcher]}", *paths))
+    assert table.read_text("utf-8") == expected
+    assert {file for file in Path().rglob("*") if file.parts[0] != f"out {ODD}"} == before
+    assert not Path(f"out {ODD}/job-0").exists()
+    for code, out, errors in (basic, parallel):
+        assert code == 1
+        assert "error: job-0 (denoiser.act=fail): RuntimeError: out of luck" in errors
+        assert "warning: job-1: mind the gap" in errors
+        assert errors.endswith("1 of 2 jobs failed: job-0\n")
+        assert "job-1 denoiser.act=work" in out
+        assert "psnr" in out.lower()
+    facts = facts_in(parallel[1])
+    assert {one["gpus"] for one in facts} == {os.environ["CUDA_VISIBLE_DEVICES"]}
+    assert all(one["threads"] <= max(os.cpu_count() // 2, 1) for one in facts)
+    if launcher == "submitit_slurm":
+        assert "--partition=night" in (start.slurm / "sbatch.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("launcher", "stop"),
+    [
+        ("joblib", signal.SIGINT),
+        ("submitit_local", signal.SIGINT),
+        ("submitit_slurm hydra.launcher.array_parallelism=1", signal.SIGTERM),
+    ],
+)
+def test_a_signal_stops_the_workers_and_leaves_no_unfinished_files(start, launcher, stop):
+    def running():
+        return [one for log in Path().rglob("job-*.out") for one in facts_in(log.read_text())]
+
+    keys = "device=cpu scene=cornell denoiser=probe denoiser.act=hang seed=0,1,2 out=out"
+    name, *more = launcher.split()
+    process = start(f"{DEMO} {keys} {TWO_AT_ONCE[name]}", *more)
+    wait_until(running, 100)
+    # A terminal sends Ctrl-C to the whole group.
+    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+    code, _, errors = finish(process)
+    assert (code, errors.splitlines()[1:]) == (130, ["stillray: interrupted"])
+    wait_until(lambda: not any(is_running(one["pid"]) for one in running()), 15)
+    assert not list(Path("out").glob("job-*"))
+    if more:
+        assert "77_2" in (start.slurm / "scancel.log").read_text()
+
+
+def test_a_killed_worker_is_named(start):
+    keys = "device=cpu scene=cornell denoiser=probe denoiser.act=die seed=0,1"
+    code, _, errors = finish(start(f"{DEMO} {keys} {TWO_AT_ONCE['joblib']}"))
+    assert code == 1
+    assert "its process was killed" in errors
+    assert "did not finish job-0, job-1" in errors
+
+
+def test_a_job_past_its_time_limit_says_so_and_is_not_started_again(start, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3")
+    keys = "hydra/launcher=submitit_local hydra.launcher.timeout_min=5"
+    job = "device=cpu scene=cornell denoiser=probe denoiser.act=expire"
+    code, out, errors = finish(start(f"{DEMO} {job} {keys} hydra.launcher.gpus_per_node=1"))
+    assert code == 1
+    assert "job-0: it ran out of time; raise hydra.launcher.timeout_min" in errors
+    assert [one["gpus"] for one in facts_in(out)] == ["5"]
+    [log] = Path().rglob("*_log.out")
+    assert log.read_text().count("Starting with") == 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_local_workers_use_the_gpu(start, launcher):
+    keys = "scene=cornell denoiser=probe seed=0,1"
+    code, out, errors = finish(start(f"{DEMO} {keys} {TWO_AT_ONCE[launcher]}"))
+    assert code == 0, errors
+    assert {one["device"] for one in facts_in(out)} == {"cuda"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ("hydra/launcher=joblib", "needs --multirun"),
+        ("hydra.launcher.n_jobs=2", "needs --multirun"),
+        ("hydra.mode=MULTIRUN", "--multirun"),
+        ("-m hydra/launcher=jobless", "submitit_local"),
+        ("-m hydra/launcher=basic,joblib", "cannot be swept"),
+        ("-m hydra/launcher=joblib hydra.launcher.jobs=2", "no key hydra.launcher.jobs"),
+        ("-m hydra/launcher=joblib hydra.launcher.n_jobs=0", "n_jobs must be"),
+        ("-m hydra/launcher=submitit_local hydra.launcher.tasks_per_node=2", "must be 1"),
+        ("-m hydra/launcher=submitit_local out=50%j", "another out"),
+        ("-m hydra/launcher=submitit_local spp=1,0", "spp must be"),
+        ("-m hydra/launcher=submitit_slurm device=cuda:63", "sbatch and srun"),
+    ],
+)
+def test_a_bad_launch_is_one_line_and_leaves_nothing(stillray, monkeypatch, tmp_path, keys, cause):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    code, _, errors = stillray(f"render {keys}")
+    assert (code, errors.count("\n")) == (1, 1)
+    assert cause in errors
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_launcher_that_is_not_installed_names_the_extra(stillray, monkeypatch):
+    monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_joblib_launcher", None)
+    assert "stillray[launchers]" in stillray("render -m hydra/launcher=joblib")[2]
+
+
+def test_a_sweep_into_the_home_folder_writes_nothing_here(stillray, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    keys = "scene=cornell width=4 spp=1 tracer.compile=false out=~/sweep"
+    assert stillray(f"render -m {keys} hydra/launcher=joblib")[0] == 0
+    assert [one.name for one in tmp_path.iterdir()] == ["home"]
+    assert (tmp_path / "home/sweep/job-0/color.png").is_file()
+
+
+@pytest.fixture
+def seen(tmp_path, monkeypatch):
+    """What a function of the config returns in each job of a sweep with the configs in `.`."""
+    monkeypatch.chdir(tmp_path)
+
+    def sweep(command, read, *typed):
+        values = []
+        job = type(sys)("job")
+        job.run = lambda config: values.append(read(config))
+        monkeypatch.setitem(sys.modules, "job", job)
+        launch(command, "job", typed, True, ".")
+        return values
+
+    return sweep
+
+
+def test_swept_values_resolve_for_added_keys_and_lists(seen):
+    def swept(config):
+        return OmegaConf.to_container(config.swept, resolve=True)
+
+    assert seen("demo", swept, "+denoiser.slow_frames=9", "+a.b=3,4", "jitter=[0,1],null") == [
+        {"a.b": b, "jitter": jitter} for b in (3, 4) for jitter in ([0, 1], None)
+    ]
+
+
+def test_a_users_config_wins_over_a_shipped_one_and_may_build_on_another(seen):
+    def read(config):
+        return [dict(one) for one in (config.denoiser, group_config("denoiser", "svgf"))]
+
+    Path("denoiser").mkdir()
+    Path("denoiser/svgf.yaml").write_text("defaults: [relax, _self_]\npasses: ${seed}\n")
+    [[chosen, named]] = seen("demo", read, "denoiser=svgf", "seed=2")
+    assert chosen == named
+    assert named == {**group_config("denoiser", "relax"), "name": "svgf", "passes": 2}
+
+
+def test_an_unknown_option_lists_the_known_ones():
+    with pytest.raises(ArgumentError, match=r"denoiser/magic; there are .*relax"):
+        group_config("denoiser", "magic")
+    with pytest.raises(ArgumentError, match="--config-dir"):
+        group_config("nothing", "magic")
+
+
+def test_input_is_a_list_of_paths_unless_it_is_a_path(seen):
+    def read(config):
+        return config.input
+
+    assert seen("denoise", read, "input=[a é, b=1,'c,d']") == [["a é", "b=1", "c,d"]]
+    Path("[a,b]").mkdir()
+    assert seen("denoise", read, "input=[a,b]") == ["[a,b]"]
+
+
+@pytest.mark.parametrize(("text", "value"), [("null", None), ("auto", "auto"), (ODD, ODD)])
+def test_cache_is_a_path_or_a_plain_word(text, value):
+    assert translate("demo", f"cache={text}", False, None).value() == value
