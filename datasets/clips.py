@@ -90,7 +90,7 @@ def render_clip(
         now, camera, before = scene.at(times[index]), cameras[index], max(index - 1, 0)
         view: dict[str, Any] = {"width": film.width, "height": film.height, "progress": progress}
         view["jitter"] = None if jitters is None else jitters[index]
-        seeds = [seed | index << 64 | stream << 96 for stream in range(2 + repeats)]
+        seeds = frame_seeds(seed, index, 2 + repeats)
         noisy = trace(
             now,
             Camera.cat([camera] * repeats),
@@ -107,6 +107,16 @@ def render_clip(
         return Pair(noisy=noisy, reference=halves.mean(0, keepdim=True), reference_halves=halves)
 
     return map(pair, range(len(cameras)))
+
+
+def frame_seeds(seed: int, index: int, count: int) -> list[int]:
+    """A frame's seeds: two for its reference's halves, then one for each noisy repeat."""
+    return [seed | index << 64 | stream << 96 for stream in range(count)]
+
+
+def last_of_parts(parts: int, frames: int) -> list[int]:
+    """The last frame of each of so many equal parts of a clip."""
+    return [(part + 1) * frames // parts - 1 for part in range(parts)]
 
 
 def half_of(reference_spp: int) -> int:

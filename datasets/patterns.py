@@ -94,3 +94,13 @@ def hills(paper: Color, sun: Color, ridges: list[Color], seed: int, size: int = 
         crest = 0.48 + 0.42 * index / len(ridges) + 0.06 * ((6 + index) * u + phase).sin()
         picture = paint(picture, color, (v - crest) * size)
     return paint(picture, paper, torch.maximum((u - 0.5).abs(), (v - 0.5).abs()) > 0.44)
+
+
+def nested_checks(seed: int, size: int = 512) -> Tensor:
+    """Random squares within squares, so that every mip level has detail that the next one lacks."""
+    generator, levels = seeded(seed), range(1, size.bit_length() - 1)
+    shade = torch.zeros(size, size)
+    for level in levels:
+        signs = torch.randint(2, (size >> level, size >> level), generator=generator) * 2 - 1
+        shade += signs.repeat_interleave(1 << level, 0).repeat_interleave(1 << level, 1)
+    return paint((0.04, 0.06, 0.1), (0.85, 0.78, 0.62), 0.5 + 0.3 * shade / math.sqrt(len(levels)))

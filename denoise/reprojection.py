@@ -86,6 +86,12 @@ def reproject(image: Tensor, previous: Frame | Surfaces, frame: Frame) -> tuple[
     return lookup.bilinear(image), lookup.coverage
 
 
+def same_surface(frame: Frame, others: Tensor) -> Tensor:
+    """`[B, 1, H, W]`: whether the pixels at flat indices `[B, 1, H, W]` show each one's surface."""
+    own = Surfaces.of(frame)
+    return _shows(own, others, own.object_id, own.position, own.normal, read(frame, "depth").abs())
+
+
 class Lookup:
     """The last frame's texels around each pixel's place along a motion `[B, 2, H, W]`.
 
@@ -130,12 +136,20 @@ class Lookup:
 
     @torch.no_grad()
     def _matches(self, texel: Tensor) -> Tensor:
-        previous = self._previous
-        return (
-            (fetch(previous.object_id, texel) == self._object_id)
-            & _in_plane(fetch(previous.position, texel) - self._point, self._normal, self._depth)
-            & _face_alike(fetch(previous.normal, texel), self._normal)
+        assert self._object_id is not None
+        return _shows(
+            self._previous, texel, self._object_id, self._point, self._normal, self._depth
         )
+
+
+def _shows(
+    seen: Surfaces, texel: Tensor, object_id: Tensor, point: Tensor, normal: Tensor, depth: Tensor
+) -> Tensor:
+    return (
+        (fetch(seen.object_id, texel) == object_id)
+        & _in_plane(fetch(seen.position, texel) - point, normal, depth)
+        & _face_alike(fetch(seen.normal, texel), normal)
+    )
 
 
 def _weighted_sum(image: Tensor, taps: list[Tap]) -> Tensor:

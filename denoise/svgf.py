@@ -51,16 +51,29 @@ class Svgf(nn.Module):
     It filters the diffuse and specular lobes apart, as the paper does direct and indirect light.
     """
 
+    _without: str | None = None
+
+    def ablations(self) -> dict[str, "Svgf"]:
+        """Copies of this filter, each without one of its stages, by stage."""
+        copies = {
+            stage: Svgf() for stage in ("accumulate", "spatial_variance", "feedback", "passes")
+        }
+        for stage, other in copies.items():
+            other._without = stage
+        return copies
+
     def forward(
         self, frame: Frame, history: SvgfHistory | None = None
     ) -> tuple[Tensor, SvgfHistory]:
         """The linear float32 image `[B, 3, H, W]`, and the history to pass with the next frame."""
         frame = admitted(frame)
-        now, geometry = _integrate(frame, as_history(history, SvgfHistory)), _Geometry(frame)
-        lighting, variance = now.lighting, _variance(now, geometry)
-        for level in range(PASSES):
+        past = None if self._without == "accumulate" else as_history(history, SvgfHistory)
+        now, geometry = _integrate(frame, past), _Geometry(frame)
+        young = 0 if self._without == "spatial_variance" else TEMPORAL_VARIANCE_FRAMES
+        lighting, variance = now.lighting, _variance(now, geometry, young)
+        for level in range(0 if self._without == "passes" else PASSES):
             lighting, variance = _atrous(lighting, variance, geometry, 2**level)
-            if level == 0:
+            if level == 0 and self._without != "feedback":
                 now.lighting = lighting
         return shaded(lighting, frame), now
 
@@ -116,15 +129,15 @@ def _reproject(image: Tensor, previous: Surfaces, frame: Frame) -> Tensor:
     return near.bilinear(image).where(near.coverage > 0, total / coverage.clamp(min=LEAST_COVERAGE))
 
 
-def _variance(now: SvgfHistory, geometry: _Geometry) -> Tensor:
-    """`[B, 2, 1, H, W]` of luminance: over time, or for a young pixel over its 7x7 too."""
+def _variance(now: SvgfHistory, geometry: _Geometry, young: int) -> Tensor:
+    """`[B, 2, 1, H, W]` of luminance: over time, and under `young` frames over the 7x7 too."""
     total, weights = now.moments.clone(), torch.ones_like(now.frames[:, None])
     for x, y in product(range(-3, 4), repeat=2):
         if x or y:
             p, q, weight = geometry.tap(x, y)
             total[p].addcmul_(weight, now.moments[q])
             weights[p].add_(weight)
-    is_young = now.frames[:, None].round() < TEMPORAL_VARIANCE_FRAMES
+    is_young = now.frames[:, None].round() < young
     mean, mean_square = (total / weights).where(is_young, now.moments).split(1, dim=2)
     return (mean_square - mean.square()).relu()
 

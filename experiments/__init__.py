@@ -1,1 +1,49 @@
-"""The command, metrics, reports and benchmarks."""
+"""The command, metrics, studies, reports and benchmarks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from stillray.experiments.results import Results
+
+__all__ = ["evaluate"]
+
+
+def evaluate(
+    study: str | Callable[..., Results], denoisers: Mapping[str, nn.Module], **keys: Any
+) -> Results:
+    """Run a study, or the one of this name in `stillray.experiments.studies`.
+
+    `keys` are the study's own and the shared ones below. Sizes that are "auto" follow the `preset`.
+
+    Args:
+        denoisers: by name. The noisy input is scored too, as "none".
+        scene: a `Scene`, or several by name, in place of the study's own.
+        camera: a path as `camera_path` takes it, or a `Camera` for each frame.
+        preset: "cpu", the larger "gpu", or "auto" to go by the device.
+        width, height, frames, fps: of the clip.
+        spp: a number, or a list to sweep.
+        repeats: independent noisy clips, which give the intervals.
+        seed: of the noise, and of the references.
+        reference_spp: an even number. "auto" refines the references until their noise is 10 dB
+            under the best method's error, or they have `reference_budget` samples a pixel.
+        tracer: a `PathTracer`.
+        metrics: your own by name, each a function of a linear image and reference `[1, 3, H, W]`.
+            It returns one number, or a map `[1, C, H, W]`, which is then averaged in each bin.
+        tone_curve: for the report's pictures.
+        cache: the folder of references; None keeps none. "auto" is $STILLRAY_CACHE, or else
+            ~/.cache/stillray.
+        device: by default the scene's, or else a CUDA GPU if there is one.
+    """
+    # Here, so that the command's --help need not wait for torch.
+    from stillray.experiments import studies
+    from stillray.render.checks import check_choice
+
+    if not callable(study):
+        check_choice("study", study, [name for name in studies.__all__ if name.islower()])
+        study = getattr(studies, study)
+    return study(denoisers, **keys)  # type: ignore[operator]

@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": ("stillray.experiments.demo", "render a noisy clip, denoise it, score it and report"),
     "render": ("stillray.experiments.picture", "render one picture and, on request, its guides"),
     "denoise": ("stillray.experiments.denoise_files", "denoise any renderer's image files"),
+    "evaluate": ("stillray.experiments.evaluation", "study where denoisers fail, and report"),
     "tune": (
         "stillray.experiments.tune",
         "fit the ReLAX-like filter's constants to built-in scenes",
@@ -51,7 +52,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _main_parser() -> _Parser:
-    summaries = "\n".join(f"  {name:8}{summary}" for name, (_, summary) in COMMANDS.items())
+    summaries = "\n".join(f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items())
     parser = _Parser(
         prog="stillray",
         usage="stillray command [key=value ...]",

@@ -12,7 +12,7 @@ from omegaconf import DictConfig
 from torch import Tensor, nn
 
 from stillray.datasets import Pair, render_clip
-from stillray.datasets.clips import half_of
+from stillray.datasets.clips import half_of, last_of_parts
 from stillray.denoise import TemporalResolve
 from stillray.denoise.resolve.sampling import RATIOS
 from stillray.errors import ArgumentError
@@ -151,4 +151,4 @@ def _resolve(
 def _spread(count: Any, frames: int) -> list[int]:
     """The last frame of each of `count` equal parts of the clip."""
     parts = frames if count == "all" else min(as_count("scored_frames", count, 1), frames)
-    return [(part + 1) * frames // parts - 1 for part in range(parts)]
+    return last_of_parts(parts, frames)

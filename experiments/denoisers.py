@@ -4,12 +4,13 @@ from typing import Any
 
 import torch
 from hydra.utils import instantiate
-from omegaconf import DictConfig
+from omegaconf import DictConfig, ListConfig
 from torch import Tensor, nn
 
 from stillray.denoise import TemporalResolve
 from stillray.errors import ArgumentError, warn
-from stillray.experiments.scores import NOISY
+from stillray.experiments.groups import group_config
+from stillray.experiments.results import NOISY
 from stillray.render import Frame
 from stillray.render.checks import check_shape
 
@@ -26,6 +27,21 @@ def build_denoiser(config: Any, device: torch.device) -> tuple[str, nn.Module]:
     if not isinstance(module, nn.Module):
         raise ArgumentError(f"the _target_ of denoiser {name} must make a torch.nn.Module")
     return name, module.to(device).eval()
+
+
+def named_denoisers(entries: Any, device: torch.device) -> dict[str, nn.Module]:
+    """The modules of a list of denoiser configs' names, each by the name of its rows."""
+    denoisers: dict[str, nn.Module] = {}
+    for entry in entries if isinstance(entries, list | ListConfig) else [entries]:
+        if not isinstance(entry, str):
+            raise ArgumentError(f"denoisers must list names, as in [relax,svgf], not {entry}")
+        name, module = build_denoiser(group_config("denoiser", entry), device)
+        if name in denoisers:
+            raise ArgumentError(f"denoisers would give two rows the name {name}")
+        denoisers[name] = module
+    if not denoisers:
+        raise ArgumentError("denoisers must list one or more, as in [relax,svgf]")
+    return denoisers
 
 
 def denoise(name: str, module: nn.Module, frame: Frame, history: Any) -> tuple[Tensor, Any]:

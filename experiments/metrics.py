@@ -25,6 +25,9 @@ from stillray.render.display.srgb import linear_to_srgb
 
 __all__ = ["energy", "flicker", "flip", "psnr", "pu21_psnr", "relmse", "ssim"]
 
+RELMSE_FLOOR = 0.01
+"""What relative errors add to the square of the light that they are divided by."""
+
 _FRAME = (1, 2, 3)
 _SSIM_WINDOW = 11
 
@@ -32,12 +35,12 @@ _SSIM_WINDOW = 11
 def relmse(image: Tensor, reference: Tensor) -> Tensor:
     """The relative mean squared error, mean((x - r)² / (r² + 0.01)), in linear light."""
     image, reference = _batches(image, reference)
-    return ((image - reference).square() / (reference.square() + 0.01)).mean()
+    return ((image - reference).square() / (reference.square() + RELMSE_FLOOR)).mean()
 
 
 def psnr(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
     """The peak signal-to-noise ratio in decibels; infinite for equal pictures."""
-    return _decibels(torch.sub(*displayed(image, reference, exposure)))
+    return decibels(torch.sub(*displayed(image, reference, exposure)))
 
 
 def pu21_psnr(
@@ -52,7 +55,7 @@ def pu21_psnr(
         raise ArgumentError(f"display must be an HdrDisplay, not {type(display).__name__}")
     _check_exposure(exposure)
     image, reference = (pu21(display(one, exposure)) for one in _batches(image, reference))
-    return _decibels((image - reference) / PU21_PEAK)
+    return decibels((image - reference) / PU21_PEAK)
 
 
 def ssim(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
@@ -134,7 +137,7 @@ def flip_of_displayed(image: Tensor, reference: Tensor) -> Tensor:
     return torch.stack(maps).to(image.device)
 
 
-def _decibels(error: Tensor) -> Tensor:
+def decibels(error: Tensor) -> Tensor:
     """The mean of the frames' PSNRs, from errors `[B, 3, H, W]` as shares of the peak."""
     return (-10 * error.square().mean(_FRAME).log10()).mean()
 

@@ -48,8 +48,11 @@ class SceneSettings:
 
     @classmethod
     def read(cls, config: DictConfig) -> SceneSettings:
-        """From `scene`, and whichever of `environment`, `exposure` and so on the config has."""
-        keys = _given(config.scene, "scene")
+        """From `scene`, and whichever of `environment`, `exposure` and so on the config has.
+
+        Without a `scene`, those others are for one that is handed to `load`.
+        """
+        keys = _given(config.get("scene") or {"_target_": "given"}, "scene")
         keys |= {key: config[key] for key in _OVERRIDABLE if config.get(key) is not None}
         camera = _given(keys.get("camera"), "camera") | _given(config.get("camera"), "camera")
         builder = {key: value for key, value in keys.items() if key not in _KEYS}
@@ -82,8 +85,11 @@ class SceneSettings:
         check_path(self.camera.get("path", "auto"))
         self._own_camera()
 
-    def load(self, device: torch.device) -> Scene:
-        """The scene with its sky, and with its exposure unless that is to be metered."""
+    def load(self, device: torch.device, own: Scene | None = None) -> Scene:
+        """The scene with its sky, and with its exposure unless that is to be metered.
+
+        `own` takes the place of what the builder would make.
+        """
         if self.path is not None:
             scene = load_scene(
                 self.path,
@@ -93,7 +99,7 @@ class SceneSettings:
                 device=device,
             )
         else:
-            scene = instantiate(self.builder, _convert_="all")
+            scene = own or instantiate(self.builder, _convert_="all")
             if not isinstance(scene, Scene):
                 raise ArgumentError(f"the _target_ of scene {self.name} must return a Scene")
             if self.environment is not None:
@@ -119,10 +125,15 @@ class SceneSettings:
         return [replace(camera, **pinhole) for camera in cameras]
 
     def stage(
-        self, device: torch.device, tracer: PathTracer, frames: int, fps: float
+        self,
+        device: torch.device,
+        tracer: PathTracer,
+        frames: int,
+        fps: float,
+        own: Scene | None = None,
     ) -> tuple[Scene, list[Camera]]:
         """The scene and its cameras. `exposure=auto` is metered once, at the first frame."""
-        scene = self.load(device)
+        scene = self.load(device, own)
         cameras = self.cameras(scene, frames, fps)
         if self.exposure == "auto":
             scene.exposure = meter(scene, cameras[0], tracer, self.aspect)

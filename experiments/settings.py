@@ -40,12 +40,10 @@ class Settings:
     @classmethod
     def read(cls, config: DictConfig) -> Settings:
         scene, device = SceneSettings.read(config), as_device(config.device)
-        width, height = _size(config, device, scene.aspect)
+        default = _defaults(config, device)
+        area = default.width * default.height
+        width, height = picture_size(config.width, config.height, area, scene.aspect)
         frame_times(1, config.fps)
-        if not isinstance(config.tracer, DictConfig):
-            raise ArgumentError(f"tracer holds keys such as tracer.bounces, not {config.tracer}")
-        for key in config.tracer:
-            check_choice("a key of the tracer", key, [field.name for field in fields(PathTracer)])
         return cls(
             scene=scene,
             device=device,
@@ -53,7 +51,7 @@ class Settings:
             height=height,
             fps=config.fps,
             seed=as_count("seed", config.seed, 0, MOST_SEED),
-            tracer=PathTracer(**{str(key): value for key, value in config.tracer.items()}),
+            tracer=read_tracer(config),
             curve=tone_curve(config.tone_curve),
             out=as_folder(config.out),
         )
@@ -69,12 +67,21 @@ class Settings:
         return OmegaConf.to_yaml({key: keys[key] for key in keys if key not in ("auto", "swept")})
 
 
+def read_tracer(config: DictConfig) -> PathTracer:
+    """The tracer of the keys under `tracer`."""
+    if not isinstance(config.tracer, DictConfig):
+        raise ArgumentError(f"tracer holds keys such as tracer.bounces, not {config.tracer}")
+    for key in config.tracer:
+        check_choice("a key of the tracer", key, [field.name for field in fields(PathTracer)])
+    return PathTracer(**{str(key): value for key, value in config.tracer.items()})
+
+
 def or_auto(config: DictConfig, key: str, device: torch.device) -> Any:
     """A key's value or, if that is `auto`, the command's default for this kind of device."""
-    return _defaults(config, device)[key] if _is_auto(config[key]) else config[key]
+    return _defaults(config, device)[key] if is_auto(config[key]) else config[key]
 
 
-def _is_auto(value: Any) -> bool:
+def is_auto(value: Any) -> bool:
     return value in (None, "auto")
 
 
@@ -82,13 +89,12 @@ def _defaults(config: DictConfig, device: torch.device) -> DictConfig:
     return config.auto["cpu" if device.type == "cpu" else "gpu"]
 
 
-def _size(config: DictConfig, device: torch.device, aspect: float) -> tuple[int, int]:
-    """A missing side follows the aspect; if both are, the picture has the default's area."""
+def picture_size(width: Any, height: Any, area: int, aspect: float) -> tuple[int, int]:
+    """A side that is `auto` follows the aspect; if both are, the picture has this area."""
     width, height = (
-        0 if _is_auto(config[key]) else as_count(key, config[key], 1, MOST_PIXELS_A_SIDE)
-        for key in ("width", "height")
+        0 if is_auto(side) else as_count(key, side, 1, MOST_PIXELS_A_SIDE)
+        for key, side in (("width", width), ("height", height))
     )
     if not width and not height:
-        default = _defaults(config, device)
-        height = round(math.sqrt(default.width * default.height / aspect))
+        height = round(math.sqrt(area / aspect))
     return width or max(round(height * aspect), 1), height or max(round(width / aspect), 1)

@@ -1,6 +1,7 @@
 """Fixtures that every test may use."""
 
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,14 @@ def data():
     folder = Path(os.environ.get("STILLRAY_DATA", beside_repository))
     if not folder.is_dir():
         pytest.skip(f"no sample data in {folder}; set STILLRAY_DATA")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def reference_cache(tmp_path_factory, monkeypatch):
+    """The folder that studies cache in, which is each test's own and not the user's."""
+    folder = tmp_path_factory.getbasetemp() / "caches" / uuid.uuid4().hex
+    monkeypatch.setenv("STILLRAY_CACHE", str(folder))
     return folder
 
 

@@ -19,6 +19,9 @@ PUBLIC = {
     "stillray.denoise": "Accumulate AccumulateHistory Oidn OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve reproject",
     "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
+    "stillray.experiments": "evaluate",
+    "stillray.experiments.studies": "Results ablation convergence mip_levels shadow_edges table "
+    "temporal tone_curves",
     "stillray.experiments.metrics": "energy flicker flip psnr pu21_psnr relmse ssim",
 }
 

@@ -1,5 +1,6 @@
 """The ReLAX-like denoiser that users call."""
 
+import copy
 import math
 
 import torch
@@ -78,6 +79,18 @@ class Relax(nn.Module):
 
         Stages(self.constants(frame.color.device), on, self.passes, keep).run(frame, history)
         return outputs
+
+    def ablations(self) -> dict[str, "Relax"]:
+        """Copies of this filter, each without one of the stages that it runs, by stage."""
+        copies = {}
+        for stage, is_on in (*self.switches._asdict().items(), ("passes", self.passes)):
+            if is_on:
+                copies[stage] = other = copy.deepcopy(self)
+                if stage == "passes":
+                    other.passes = 0
+                else:
+                    other.switches = self.switches._replace(**{stage: False})
+        return copies
 
     def _table(self, device: str | torch.device) -> Tensor:
         held = dict(self.log_constants.named_parameters(remove_duplicate=False))

@@ -9,10 +9,11 @@ from omegaconf import DictConfig
 from torch import nn
 
 from stillray.datasets import render_clip
-from stillray.experiments.bench.lineup import moving_stage, named_denoisers
+from stillray.experiments.bench.lineup import moving_stage
 from stillray.experiments.bench.result import Result
-from stillray.experiments.bench.timing import clock
+from stillray.experiments.clock import clock
 from stillray.experiments.console import progress_bars
+from stillray.experiments.denoisers import named_denoisers
 from stillray.experiments.settings import Settings
 from stillray.render import Frame
 from stillray.render.checks import as_count

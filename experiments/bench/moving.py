@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.experiments.bench.timing import clock
+from stillray.experiments.clock import clock
 from stillray.render import Camera, PathTracer, Scene
 from stillray.render.checks import as_count
 from stillray.render.integrators.world import World

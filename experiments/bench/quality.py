@@ -1,42 +1,31 @@
 """Denoisers side by side, on one noisy clip in which the camera and an object move."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from omegaconf import DictConfig
-from torch import Tensor, nn
+from torch import Tensor
 
-from stillray.datasets import Pair, render_clip
-from stillray.datasets.clips import half_of
+from stillray.datasets.clips import half_of, last_of_parts
+from stillray.errors import ArgumentError
 from stillray.experiments import metrics
 from stillray.experiments.bench.contact_sheet import contact_sheet
-from stillray.experiments.bench.lineup import FLOOR, moving_stage, named_denoisers
+from stillray.experiments.bench.lineup import moving_stage
 from stillray.experiments.bench.result import Result
-from stillray.experiments.console import progress_bars
-from stillray.experiments.denoisers import denoise
+from stillray.experiments.denoisers import named_denoisers
 from stillray.experiments.exposure import warn_if_badly_exposed
-from stillray.experiments.results import NOISY
+from stillray.experiments.lab.cache import opened_cache
+from stillray.experiments.lab.plan import Plan, Preset, Subject
+from stillray.experiments.lab.references import add_references
+from stillray.experiments.lab.trial import Case, Trial, run_trial
 from stillray.experiments.settings import Settings, or_auto
-from stillray.render import Frame
 from stillray.render.checks import as_count
 from stillray.render.integrators.tracer import MOST_SPP
-from stillray.render.records import map_tensors
 
 _COLUMNS = ["flip", "flicker", "net flicker", "psnr", "energy"]
 _MOST_FRAMES = 10_000
-
-
-@dataclass(frozen=True)
-class _Moment:
-    """A frame that has a reference, with each row's picture of it `[1, 3, H, W]`."""
-
-    frame: Frame
-    reference: Tensor
-    halves: Tensor
-    images: dict[str, Tensor]
+_ONE_CLIP = Preset(width=1, height=1, frames=2, repeats=1, reference_budget=2)  # the rest is given
+FLOOR = "reference's noise"
 
 
 @torch.no_grad()
@@ -46,7 +35,7 @@ def measure(config: DictConfig, _: Settings) -> Result:
     config.auto = config.auto.quality  # references would take too long at the timings' size
     settings = Settings.read(config)
     pairs = min(as_count("scored_pairs", config.scored_pairs, 1), frames // 2)
-    scored = [(part + 1) * frames // pairs - 1 for part in range(pairs)]
+    scored = last_of_parts(pairs, frames)
     film: dict[str, Any] = {
         "width": settings.width,
         "height": settings.height,
@@ -55,21 +44,25 @@ def measure(config: DictConfig, _: Settings) -> Result:
     }
     denoisers = named_denoisers(config.denoisers, settings.device)
     scene, cameras = moving_stage(config, settings, frames)
-    clip = render_clip(
-        scene,
-        cameras,
-        **film,
-        reference_frames=[index - back for index in scored for back in (1, 0)],
-        seed=settings.seed,
-        fps=settings.fps,
-        tracer=settings.tracer,
+    if FLOOR in denoisers:
+        raise ArgumentError(f"denoisers would give two rows the name {FLOOR}")
+    keys = {key: getattr(settings, key) for key in ("seed", "fps", "tracer", "device")}
+    plan = Plan.of(denoisers, film | keys | {"frames": frames}, cpu=_ONE_CLIP, gpu=_ONE_CLIP)
+    case = Case(
+        subject=Subject(settings.scene.name, scene, cameras, settings.width, settings.height),
+        condition={"spp": film["spp"]},
+        scored=[index - back for index in scored for back in (1, 0)],
     )
-    with progress_bars() as bars:
-        moments = _moments(bars.track(clip, frames, description="Comparing"), denoisers)
-        rows, last = _score(moments, scene.exposure)
-    warn_if_badly_exposed(last.reference, scene.exposure)
-    shown = {name: last.images[name] for name in (NOISY, *denoisers)}
-    captioned = [*shown.items(), ("reference", last.reference)]
+    trial = run_trial(plan, case)
+    with opened_cache(None) as cache:
+        add_references(plan, trial, cache)
+    warn_if_badly_exposed(trial.last.reference, scene.exposure)
+    moments = trial.moments.items()
+    images = {one.name: {i: moment.images[one] for i, moment in moments} for one in trial.methods}
+    captioned = [(name, own[scored[-1]]) for name, own in images.items()]
+    captioned.append(("reference", trial.last.reference))
+    images[FLOOR] = {index: moment.halves[:1] for index, moment in moments}
+    rows = [(name, *_scores(trial, own, scored)) for name, own in images.items()]
     return Result(
         f"{settings.scene.name}, {settings.width}x{settings.height}, {film['spp']} spp",
         _COLUMNS,
@@ -85,33 +78,18 @@ def measure(config: DictConfig, _: Settings) -> Result:
     )
 
 
-def _moments(clip: Iterable[Pair], denoisers: dict[str, nn.Module]) -> Iterator[_Moment]:
-    """Pass every frame through every denoiser, and give the frames that have a reference."""
-    histories = dict.fromkeys(denoisers)
-    for pair in clip:
-        images = {NOISY: pair.noisy.color}
-        for name, module in denoisers.items():
-            # A user's denoiser may write into its frame, or into the image that it gave last.
-            own = map_tensors(Tensor.clone, pair.noisy)
-            image, histories[name] = denoise(name, module, own, histories[name])
-            images[name] = image.clone()
-        if pair.reference is not None and (halves := pair.reference_halves) is not None:
-            yield _Moment(pair.noisy, pair.reference, halves, images | {FLOOR: halves[:1]})
-
-
-def _score(moments: Iterator[_Moment], exposure: float) -> tuple[list[tuple], _Moment]:
-    """The table's rows, as means over each pair's later frame, and the last of those frames."""
-    scores = defaultdict(list)
-    for before, now in zip(moments, moments):
-        references, frames = [before.reference, now.reference], [before.frame, now.frame]
-        for name, image in now.images.items():
-            both = [before.images[name], image]
-            figures = (
-                metrics.flip(image, now.reference, exposure),
-                metrics.flicker(both, references, frames, exposure),
-                metrics.net_flicker(both, [before.halves, now.halves], frames, exposure),
-                metrics.psnr(image, now.reference, exposure),
-                metrics.energy(image, now.reference),
-            )
-            scores[name].append([float(figure) for figure in figures])
-    return [(name, *torch.tensor(own).mean(dim=0).tolist()) for name, own in scores.items()], now
+def _scores(trial: Trial, images: dict[int, Tensor], scored: list[int]) -> list[float]:
+    """A row of the table, as means over the scored frames."""
+    scores, exposure = [], trial.exposure
+    for index in scored:
+        both, references, frames = trial.pairs(images, index)
+        halves = [trial.moments[one].halves for one in (index - 1, index)]
+        figures = (
+            metrics.flip(both[1], references[1], exposure),
+            metrics.flicker(both, references, frames, exposure),
+            metrics.net_flicker(both, halves, frames, exposure),
+            metrics.psnr(both[1], references[1], exposure),
+            metrics.energy(both[1], references[1]),
+        )
+        scores.append([float(figure) for figure in figures])
+    return torch.tensor(scores).mean(dim=0).tolist()

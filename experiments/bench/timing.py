@@ -57,13 +57,6 @@ class Timing:
     pictures: np.ndarray
 
 
-def clock(device: torch.device) -> float:
-    """The time at which the device has finished."""
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
-    return time.perf_counter()
-
-
 def stillray(task: Task) -> Renderer:
     """Our tracer, which makes a whole `Frame` each time."""
     scene = task.scene.to(task.device)

@@ -1,1 +1,24 @@
-"""Where denoisers fail."""
+"""Where denoisers fail. Each study takes denoisers by name, its own keys and the shared ones.
+
+`stillray.experiments.evaluate` lists the shared keys.
+"""
+
+from stillray.experiments.results import Results
+from stillray.experiments.studies.cuts import temporal
+from stillray.experiments.studies.mips import mip_levels
+from stillray.experiments.studies.overview import table
+from stillray.experiments.studies.samples import convergence
+from stillray.experiments.studies.shadows import shadow_edges
+from stillray.experiments.studies.stages import ablation
+from stillray.experiments.studies.tones import tone_curves
+
+__all__ = [
+    "Results",
+    "ablation",
+    "convergence",
+    "mip_levels",
+    "shadow_edges",
+    "table",
+    "temporal",
+    "tone_curves",
+]

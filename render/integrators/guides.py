@@ -82,6 +82,22 @@ def find_guides(
     return guides
 
 
+def guide_surfaces(
+    world: World, rays: Rays, cone: Cone, chain: int
+) -> tuple[Surface, Texels, Vec3, Vec3]:
+    """Where the walk ends within `chain` clear surfaces: the hits, the way back, and the tint."""
+    surface = world.find_surface(rays, cone)
+    texels = world.read_textures(surface, surface.triangle >= 0)
+    own = surface, texels, -rays.direction, surface.dimmed(Vec3.full(rays.reach, 1.0))
+    rows = bsdf_at(world.materials, surface, texels, -rays.direction).clear.nonzero()[:, 0]
+    if not chain or not len(rows):
+        return own
+    window = _look_through(rows, world, rays, cone, surface, texels)
+    *hits, tint = guide_surfaces(world, window.rays, window.cone, chain - 1)
+    beyond = *hits, tint * window.tint
+    return map_tensors(lambda all_, some: all_.index_copy(0, rows, some), own, beyond)
+
+
 @stage
 def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tuple[Guides, Tensor]:
     """The guides of the surfaces themselves, and which of them are clear."""

@@ -10,10 +10,9 @@ from stillray.render.integrators.film import expose
 from stillray.render.integrators.guides import find_guides
 from stillray.render.integrators.paths import PathSettings, start_paths, trace_paths
 from stillray.render.integrators.replay import Part
-from stillray.render.integrators.view import camera_rays
+from stillray.render.integrators.view import first_rays
 from stillray.render.integrators.wavefronts import Film, Wavefront, default_capacity, wavefronts
 from stillray.render.integrators.world import World
-from stillray.render.sampling.sequences import mixed
 from stillray.render.stage import compiled
 
 Progress = Callable[[int], object]
@@ -50,9 +49,7 @@ class RenderPass:
                 self.progress(len(wavefront.pixels.x))
 
     def _trace(self, world: World, views: Tensor, wavefront: Wavefront) -> list[Tensor]:
-        rays, cone = camera_rays(wavefront.pixels, views, self.settings.sampler)
-        if world.blends:
-            rays.key = mixed(wavefront.pixels.stream.pixel_key, wavefront.pixels.stream.sample)
+        rays, cone = first_rays(world, wavefront.pixels, views, self.settings.sampler)
         paths, surface = start_paths(rays, cone), world.find_surface(rays, cone)
         texels = world.read_textures(surface, paths.seen)
         guides = find_guides(world, rays, cone, surface, texels, self.settings.bounces)

@@ -123,15 +123,7 @@ class PathTracer:
         film = Film.of(len(camera), width, height, crop)
         passes = self._passes(film, scene.device, seed, first_sample, spp, gradient_spp, progress)
 
-        world = World.of(
-            scene,
-            previous_scene,
-            backend=self.backend,
-            strategy=self.strategy,
-            anisotropy=self.anisotropy,
-            footprint_scale=2.0**self.mip_bias if self.mips else 0.0,
-            energy_compensation=self.energy_compensation,
-        )
+        world = world_of(self, scene, previous_scene)
         views = view_table(camera, jitter, width, height)
         planes = replayed((world, views), (PLANES, film.pixel_count), *passes)
         frame = develop(planes, film, camera, previous_camera, jitter)
@@ -168,6 +160,19 @@ class PathTracer:
         segments = film.pixel_count * spp * (self.bounces + 1)
         wanted = repays_compiling(device, segments) if self.compile == "auto" else self.compile
         return replace(replay, use_compiler=wanted, progress=progress), backward
+
+
+def world_of(tracer: PathTracer, scene: Scene, previous: Scene | None = None) -> World:
+    """A checked scene as this tracer sees it."""
+    return World.of(
+        scene,
+        previous,
+        backend=tracer.backend,
+        strategy=tracer.strategy,
+        anisotropy=tracer.anisotropy,
+        footprint_scale=2.0**tracer.mip_bias if tracer.mips else 0.0,
+        energy_compensation=tracer.energy_compensation,
+    )
 
 
 def _views(name: str, camera: Camera, count: int | None, device: torch.device) -> Camera:

@@ -8,8 +8,9 @@ from itertools import islice
 import torch
 from torch import Tensor
 
+from stillray.render.integrators.world import World
 from stillray.render.rays.query import FAR, Rays
-from stillray.render.sampling.sequences import SAMPLERS, Stream
+from stillray.render.sampling.sequences import SAMPLERS, Stream, mixed
 from stillray.render.scene.camera import Camera
 from stillray.render.shading.surface import Cone
 from stillray.render.stage import stage
@@ -73,6 +74,14 @@ def camera_rays(pixels: Pixels, views: Tensor, sampler: str) -> tuple[Rays, Cone
     pixel_size = (1 / (view["focal"][1] * stretch)).detach()
     cone = Cone(pixel_size * parallel.detach(), pixel_size * pinhole.detach())
     return Rays(eye + aside * parallel, through / stretch, torch.full_like(x, FAR)), cone
+
+
+def first_rays(world: World, pixels: Pixels, views: Tensor, sampler: str) -> tuple[Rays, Cone]:
+    """`camera_rays`, with their luck at blended surfaces if the world has any."""
+    rays, cone = camera_rays(pixels, views, sampler)
+    if world.blends:
+        rays.key = mixed(pixels.stream.pixel_key, pixels.stream.sample)
+    return rays, cone
 
 
 def to_camera(camera: Camera, offsets: Tensor) -> Tensor:

@@ -60,6 +60,14 @@ class Slot:
     texture: Tensor
     placement: Tensor | None
 
+    def at(self, surface: Surface) -> tuple[Tensor, Footprint]:
+        """The texture `[N]` of each hit, or -1, and the footprint in it."""
+        texture = self.texture.index_select(0, surface.material)
+        footprint = surface.footprints[0]
+        if self.placement is not None:
+            footprint = _placed(surface.material, self.placement, surface.footprints)
+        return texture.where(surface.triangle >= 0, -1), footprint
+
 
 @dataclass(eq=False)
 class TextureSet:
@@ -110,11 +118,7 @@ class TextureSet:
             if self.twins.get(name) in texels:
                 texels[name] = texels[self.twins[name]]
             elif (slot := self.slots.get(name)) is not None:
-                texture = slot.texture.index_select(0, surface.material)
-                footprint = surface.footprints[0]
-                if slot.placement is not None:
-                    footprint = _placed(surface.material, slot.placement, surface.footprints)
-                texture = texture.where(surface.triangle >= 0, -1)
+                texture, footprint = slot.at(surface)
                 atlas = self.atlases[slot.atlas]
                 texels[name] = filtered(atlas, texture, footprint)
                 if name == "bump" and not atlas.plain:

@@ -1,0 +1,2 @@
+_target_: stillray.experiments.studies.table
+scored_frames: 1                  # evenly spaced up to the last

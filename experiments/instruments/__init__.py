@@ -1,0 +1,1 @@
+"""Measurements of one kind of error each, as functions of pictures."""

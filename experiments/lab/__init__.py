@@ -1,0 +1,1 @@
+"""What every study shares: its keys, the clip through each denoiser, references, and rows."""
