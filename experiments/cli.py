@@ -16,6 +16,7 @@ COMMANDS = {
     "render": ("stillray.experiments.picture", "render one picture and, on request, its guides"),
     "denoise": ("stillray.experiments.denoise_files", "denoise any renderer's image files"),
     "evaluate": ("stillray.experiments.evaluation", "study where denoisers fail, and report"),
+    "report": ("stillray.experiments.report", "merge a sweep's jobs, or any runs, into one report"),
     "tune": (
         "stillray.experiments.tune",
         "fit the ReLAX-like filter's constants to built-in scenes",

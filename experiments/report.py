@@ -1,77 +1,47 @@
-"""The demo's report: one HTML page with everything inside it."""
+"""`stillray report`: merge a sweep's jobs, or any runs, into one report."""
 
-import base64
-from collections.abc import Mapping
-from dataclasses import dataclass
-from importlib import resources
-from itertools import cycle
+from pathlib import Path
+from typing import Any
 
-import jinja2
-import torch
-from torch import Tensor
+from omegaconf import DictConfig, ListConfig
 
-from stillray.experiments.metrics import METRICS
-from stillray.experiments.plots import heat_map, plot_by_frame
-from stillray.experiments.scores import Scores, summary
-from stillray.experiments.stage_views import StageView
-from stillray.render.io import encode_png
+from stillray.errors import ArgumentError
+from stillray.experiments.output import as_folder, output_folder
+from stillray.experiments.reporting.merge import merge
+from stillray.experiments.reporting.runs import read_runs
+from stillray.experiments.reporting.store import STORE
+from stillray.experiments.reporting.write import (
+    REPORT_FILES,
+    print_pointers,
+    print_summary,
+    write_report,
+)
 
-_COLORS = ("#d9722b", "#1b7f86")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    """What the page shows.
-
-    Attributes:
-        facts: the run's sizes, in a few words each.
-        methods: the noisy input's scores, then the denoiser's.
-        floor: the scores of a reference's halves against it, which measure its own noise.
-        is_resolved: whether both went through a temporal resolve.
-        pictures: the last frame as sRGB `[3, H, W]`: noisy, denoised and reference.
-        errors: that frame's FLIP errors `[H, W]`, by caption.
-        stages: that frame inside the denoiser, if it was asked for.
-        settings: YAML.
-    """
-
-    scene: str
-    facts: list[str]
-    methods: Mapping[str, Scores]
-    floor: Scores
-    is_floor_near: bool
-    is_resolved: bool
-    pictures: Mapping[str, Tensor]
-    errors: Mapping[str, Tensor]
-    stages: list[StageView]
-    settings: str
-
-    def html(self) -> str:
-        source = resources.files("stillray.experiments") / "templates" / "demo.html"
-        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-        colors = dict(zip(self.methods, cycle(_COLORS)))
-        lines = {colors[name]: scores for name, scores in self.methods.items()}
-        header, rows = summary(self.methods)
-        return environment.from_string(source.read_text(encoding="utf-8")).render(
-            report=self,
-            last=max(self.floor.by_frame),
-            colors=colors,
-            header=header,
-            rows=rows,
-            pictures={name: _png(picture) for name, picture in self.pictures.items()},
-            errors={name: _png(heat_map(errors)) for name, errors in self.errors.items()},
-            stages=[(stage, _png(stage.picture)) for stage in self.stages],
-            ramp=_png(heat_map(torch.linspace(0, 1, 64)[None])),
-            plots={metric: self._plot(metric, lines) for metric in METRICS},
-        )
-
-    def _plot(self, metric: str, lines: Mapping[str, Scores]) -> str:
-        floor = None if metric == "energy" else self.floor  # the halves' energies average to 1
-        return _embedded("image/svg+xml", plot_by_frame(metric, lines, floor))
+_AUTO = (None, "auto")
+_DEFAULT_INPUT, _DEFAULT_OUT = Path("out"), Path("out/report")
 
 
-def _png(picture: Tensor) -> str:
-    return _embedded("image/png", encode_png(picture))
+def run(config: DictConfig) -> None:
+    """Write the report to `out`. It has no store, so it is never taken for a run."""
+    inputs, out = _folders(config.input, config.out)
+    studies = merge(read_runs(inputs))
+    with output_folder(out, "report", REPORT_FILES) as folder:
+        write_report(studies, folder)
+    for results in studies:
+        print(results.study)
+        print_summary(results)
+    print_pointers(out)
 
 
-def _embedded(media_type: str, content: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+def _folders(given: Any, out: Any) -> tuple[list[Path], Path]:
+    """Either key alone names a folder that is both searched and written in."""
+    if given in _AUTO:
+        if out in _AUTO:
+            return [_DEFAULT_INPUT], _DEFAULT_OUT
+        given = out
+    names = list(given) if isinstance(given, ListConfig) else [given]
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise ArgumentError(f"input must be a folder or a list of folders, not {given}")
+    inputs = [as_folder(name) for name in names]
+    folder = as_folder(out) if out not in _AUTO else _DEFAULT_OUT if inputs[1:] else inputs[0]
+    return inputs, folder / "report" if (folder / STORE).exists() else folder

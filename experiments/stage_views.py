@@ -12,7 +12,7 @@ from kornia.color import hsv_to_rgb
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.experiments.plots import heat_map
+from stillray.experiments.reporting.pictures import heat_map
 from stillray.render import Frame
 from stillray.render.checks import check_shape
 from stillray.render.io import write_exr, write_png

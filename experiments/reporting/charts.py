@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stillray.experiments.reporting.names import (
+    as_shown,
     described,
     grouped,
     in_order,
@@ -13,7 +14,6 @@ from stillray.experiments.reporting.names import (
     label_values,
     shown,
     variant_keys,
-    with_variants,
 )
 from stillray.experiments.reporting.styles import Style, denoiser_styles, styles_for
 from stillray.experiments.results import Chart, Estimate, Results, Row
@@ -75,7 +75,7 @@ class Plot:
 def lay_out_charts(results: Results) -> list[Plot]:
     """The charts that have a point to draw."""
     variants = variant_keys(results.rows)
-    named = label_values(with_variants(results.rows, variants)).get("denoiser", [])
+    named = label_values(as_shown(results.rows, variants)).get("denoiser", [])
     plots = (_lay_out(results, chart, variants, named) for chart in results.charts)
     return [plot for plot in plots if plot is not None]
 
@@ -83,7 +83,7 @@ def lay_out_charts(results: Results) -> list[Plot]:
 def _lay_out(results: Results, chart: Chart, variants: list[str], named: list[Any]) -> Plot | None:
     chosen = results.matching({key: one for key, one in chart.where.items() if key != "metric"})
     chosen = [row for row in chosen if row.metric in (chart.metric, chart.x)]
-    chosen = with_variants(chosen, set(variants) - {chart.x, chart.lines})
+    chosen = as_shown(chosen, set(variants) - {chart.x, chart.lines})
     placed, along, categories = _place(results, chart, chosen)
     values = label_values([row for row, _ in placed])
     drawable = [(x, row.value) for row, x in placed if abs(x) < _LARGEST > abs(row.value)]

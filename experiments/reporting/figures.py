@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy
+from matplotlib import rcParams
 from matplotlib import style as matplotlib_style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -54,6 +55,8 @@ _STYLE = {
     **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (
         ("labelcolor", _MUTED), ("labelsize", 7.5), ("major.size", 0), ("major.pad", 4)
     )},
+    # From matplotlib 3.11. Each PDF would take a second to embed that font's boxes.
+    **dict.fromkeys(rcParams.find_all("enable_last_resort"), False),
 }  # fmt: skip
 _WIDTH, _PLOT_HEIGHT, _LINE, _LETTER = 3.4, 1.9, 0.14, 0.064  # inches; a column of a paper
 _DPI = 160

@@ -87,16 +87,23 @@ def variant_keys(rows: Sequence[Row]) -> list[str]:
     return [key for key in dict.fromkeys(keys) if is_of_denoiser(key)]
 
 
-def with_variants(rows: Iterable[Row], keys: Collection[str]) -> list[Row]:
-    """The rows with these keys moved into the denoiser's name, so that its variants are rivals."""
-    return [
-        replace(
-            row,
-            denoiser=qualified(row.denoiser, {k: v for k, v in row.condition.items() if k in keys}),
-            condition={key: value for key, value in row.condition.items() if key not in keys},
-        )
-        for row in rows
-    ]
+def as_shown(rows: Iterable[Row], variants: Collection[str]) -> list[Row]:
+    """The keys `variants` move into the denoiser's name, so that its variants are rivals.
+
+    A swept `study.key` goes where it only repeats the study's own `key`.
+    """
+    shown = []
+    for row in rows:
+        own = {key: value for key, value in row.condition.items() if key in variants}
+        rest = {k: v for k, v in row.condition.items() if k not in own and twin(row, k) == k}
+        shown.append(replace(row, denoiser=qualified(row.denoiser, own), condition=rest))
+    return shown
+
+
+def twin(row: Row, key: str) -> str:
+    """The study's own name for a swept key, if the row has both with one value; else the key."""
+    own = key.removeprefix("study.")
+    return own if row.condition.get(own) == row.condition[key] else key
 
 
 def qualified(name: str, labels: Mapping[str, Value]) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 from stillray.experiments.reporting.names import (
     FLOOR,
     OWN_LABELS,
+    as_shown,
     described,
     grouped,
     in_order,
     label_values,
     shown,
     variant_keys,
-    with_variants,
 )
 from stillray.experiments.results import NOISY, Estimate, Metric, Results, Row, Table
 
@@ -80,7 +80,7 @@ def lay_out_tables(results: Results) -> list[Grid]:
     """The tables that select any row."""
     variants = variant_keys(results.rows)
     return [
-        _lay_out(results, table, with_variants(rows, variants))
+        _lay_out(results, table, as_shown(rows, variants))
         for table in results.tables
         if (rows := results.matching(table.where))
     ]

@@ -8,7 +8,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from stillray.experiments import demo_plan
-from stillray.experiments.plots import heat_map
+from stillray.experiments.reporting.pictures import heat_map
+from stillray.experiments.results import Results
 from stillray.experiments.stage_views import view_stages
 from stillray.render import read_image
 
@@ -67,17 +68,31 @@ def test_the_demo_denoises_and_its_outputs_agree(stillray):
     assert {one.step: one.value for one in events} == pytest.approx(dict(zip((1, 3), errors)), 1e-4)
 
     page = Path("run/report.html").read_text("utf-8")
-    assert {source[:11] for source in re.findall(r'(?:src|href)="(.*?)"', page)} == {"data:image/"}
+    assert {source[:11] for source in re.findall(r'(?:src|href)="([^#].*?)"', page)} == {
+        "data:image/"
+    }
     assert f"{values['relax', 'all', 'psnr']:.2f}" in page
     assert f"{values['relax', 'all', 'psnr']:.2f}" in printed
     assert "run/report.html" in printed
+
+
+def test_an_interval_is_over_repeats_and_never_over_frames(stillray):
+    stillray(f"{DEMO} scene=cornell scored_frames=2 repeats=2")
+    results = Results.load("run")
+    whole, first, second = results.select(denoiser="relax", metric="psnr")
+    assert whole.values == pytest.approx([(a + b) / 2 for a, b in zip(first.values, second.values)])
+    assert whole.high - whole.value == pytest.approx(
+        12.706 * abs(whole.values[0] - whole.value), 1e-4
+    )
+    assert whole.floor == pytest.approx((first.floor + second.floor) / 2)
+    assert whole.near_floor == bool(results.cautions) == (whole.floor - whole.value < 3.01)
 
 
 def test_a_shorter_run_leaves_no_stale_frames_or_events(stillray):
     stillray(f"{DEMO} scene=cornell")
     stillray(f"{DEMO} scene=cornell frames=1 repeats=3")
     assert {path.stem for path in Path("run").glob("*/0*")} == {"0000"}
-    assert len(list(Path("run/tensorboard").iterdir())) == 1
+    assert len(list(Path("run/tensorboard").glob("events*"))) == 1
     assert all(float(r["low"]) < float(r["value"]) < float(r["high"]) for r in rows_of("run"))
 
 
@@ -128,8 +143,8 @@ def test_stages_are_written_and_shown(stillray):
     assert stillray(f"{DEMO} scene=cornell camera.path=still stages=true")[0] == 0
     assert read_image("run/stages/diffuse_history_length.exr").median() == pytest.approx(2, 0.1)
     page, files = Path("run/report.html").read_text("utf-8"), list(Path("run/stages").iterdir())
-    assert len(files) == 2 * page.count("</code><small>")
-    assert all(f"<code>{file.stem}</code>" in page for file in files)
+    assert len(files) == 2 * len(Results.load("run").galleries[1].pictures)
+    assert all(f"<b>{file.stem}</b>" in page for file in files)
     stillray(f"{DEMO} scene=cornell frames=1")
     assert not Path("run/stages").exists()
 

@@ -1,4 +1,3 @@
-import csv
 import math
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from scipy import ndimage, stats
 
 from stillray import ArgumentError
 from stillray.experiments import metrics
-from stillray.experiments.scores import Estimate, Scores, write_csv
+from stillray.experiments.results import Estimate
 from stillray.render import HdrDisplay
 
 
@@ -118,21 +117,3 @@ def test_an_interval_is_students(count):
     estimate = Estimate.of(samples.tolist())
     reach = stats.t.ppf(0.975, count - 1) * stats.sem(samples)
     assert (estimate.high - estimate.low) / 2 == pytest.approx(reach, rel=1e-3)
-
-
-def test_an_interval_is_over_repeats_and_never_over_frames():
-    assert Scores({0: {"psnr": [10]}, 1: {"psnr": [30]}}).estimate("psnr") == Estimate(20)
-    twice = Scores({0: {"psnr": [10, 12]}, 1: {"psnr": [30, 32]}}).estimate("psnr")
-    assert (twice.value, twice.high) == pytest.approx((21, 21 + 12.706))
-
-
-def test_text_in_the_csv_is_no_formula_and_numbers_stay_numbers(tmp_path):
-    scores = Scores()
-    scores.add(0, flat(0.2), flat(0.1), 1.0)
-    write_csv(tmp_path / "m.csv", '=SUM(1,"2")', {"@x": scores}, {"tracer.mip_bias": -1.5})
-    row = next(csv.DictReader((tmp_path / "m.csv").read_text().splitlines()))
-    assert (row["scene"], row["denoiser"], row["tracer.mip_bias"]) == (
-        '\'=SUM(1,"2")',
-        "'@x",
-        "-1.5",
-    )
