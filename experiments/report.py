@@ -28,7 +28,6 @@ def run(config: DictConfig) -> None:
     with output_folder(out, "report", REPORT_FILES) as folder:
         write_report(studies, folder)
     for results in studies:
-        print(results.study)
         print_summary(results)
     print_pointers(out)
 

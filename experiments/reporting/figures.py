@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy
 from matplotlib import rcParams
@@ -29,8 +30,8 @@ from stillray.experiments.reporting.names import FLOOR, text
 from stillray.experiments.reporting.styles import Style
 
 _INK, _MUTED = "#1d232b", "#5b6470"
-_FLOOR_LINE = {"color": _INK, "linewidth": 0.9, "linestyle": (0, (4, 2.5))}
-_IDEAL_LINE = {"color": _MUTED, "linewidth": 0.7}
+_FLOOR_LINE: dict[str, Any] = {"color": _INK, "linewidth": 0.9, "linestyle": (0, (4, 2.5))}
+_IDEAL_LINE: dict[str, Any] = {"color": _INK, "linewidth": 0.9, "linestyle": (0, (1, 1.6))}
 _CJK_FONTS = ("Droid Sans Fallback", "WenQuanYi Zen Hei", "Microsoft YaHei", "Arial Unicode MS")
 _STYLE = {
     "pdf.fonttype": 42,
@@ -138,9 +139,9 @@ def _draw(plot: Plot) -> Drawing:
     return Drawing(plot, pdf, png, panels)
 
 
-def _saved(figure: Figure, **options: object) -> bytes:
+def _saved(figure: Figure, **options: Any) -> bytes:
     stream = io.BytesIO()
-    figure.savefig(stream, **options)  # type: ignore[arg-type]
+    figure.savefig(stream, **options)
     return stream.getvalue()
 
 
@@ -190,9 +191,9 @@ def _add_legend(figure: Figure, plot: Plot, width: float) -> tuple[Legend, float
         if one.label and plot.chart.x != plot.chart.lines
     ]
     if plot.has_floor:
-        entries.append((FLOOR, Line2D([], [], **_FLOOR_LINE)))  # type: ignore[arg-type]
+        entries.append((FLOOR, Line2D([], [], **_FLOOR_LINE)))
     if plot.ideal is not None:
-        entries.append(("ideal", Line2D([], [], **_IDEAL_LINE)))  # type: ignore[arg-type]
+        entries.append(("ideal", Line2D([], [], **_IDEAL_LINE)))
     labels = [_wrapped(label, _LETTERS_ACROSS, 1) for label, _ in entries]
     columns = max(int((width - 0.1) / (0.45 + _LETTER * max(map(len, labels), default=0))), 1)
     legend = figure.legend(
@@ -215,7 +216,7 @@ def _draw_panel(axes: Axes, plot: Plot, panel: Panel, cell: _Cell) -> None:
     points = plot.points
     heights = [one for point in points for one in (point.y, point.low, point.high, point.floor)]
     limits = _limits([*heights, math.nan if plot.ideal is None else plot.ideal], plot.log_y)
-    _set_scale(up, way[1], limits, plot.log_y, most_ticks=3 if cell.is_sideways else 5)
+    _set_scale(up, way[1], limits, plot.log_y, most_ticks=4 if cell.is_sideways else 6)
     if plot.categories:
         ends = (-0.5, len(plot.categories) - 0.5)
         axes.set(**{f"{way[0]}lim": ends[::-1] if cell.is_sideways else ends})
@@ -228,10 +229,10 @@ def _draw_panel(axes: Axes, plot: Plot, panel: Panel, cell: _Cell) -> None:
         _set_scale(along, way[0], _limits(xs, plot.log_x), plot.log_x, most_ticks=6, among=xs)
 
     if plot.ideal is not None:
-        (axes.axvline if cell.is_sideways else axes.axhline)(plot.ideal, **_IDEAL_LINE)  # type: ignore[arg-type]
+        (axes.axvline if cell.is_sideways else axes.axhline)(plot.ideal, **_IDEAL_LINE)
     order = -1 if cell.is_sideways else 1
     for floor in _floors(panel, plot):
-        axes.plot(*numpy.array(floor).T[::order], zorder=1.8, **_FLOOR_LINE)  # type: ignore[arg-type]
+        axes.plot(*numpy.array(floor).T[::order], zorder=1.8, **_FLOOR_LINE)
     for style, line in panel.lines.items():
         _draw_line(axes, plot, style, line, limits[0], cell.is_sideways)
 
@@ -275,9 +276,14 @@ def _draw_line(
 
 def _floors(panel: Panel, plot: Plot) -> list[list[tuple[float, float]]]:
     """Each distinct floor's path. One that joins nothing is a dash about each point."""
+    floors = [
+        [(one.x, one.floor) for one in line if not math.isnan(one.x + one.floor)]
+        for line in panel.lines.values()
+    ]
+    if len({y for floor in floors for _, y in floor}) == 1:  # or their dashes would fill each other
+        floors = [sorted({point for floor in floors for point in floor})]
     paths = []
-    for line in panel.lines.values():
-        floor = [(one.x, one.floor) for one in line if not math.isnan(one.x + one.floor)]
+    for floor in floors:
         if plot.is_joined and len(floor) > 1:
             paths.append(tuple(floor))
         elif plot.categories:

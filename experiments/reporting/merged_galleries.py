@@ -25,14 +25,14 @@ class Source:
         return {key: value for key, value in self.labels.items() if not is_of_denoiser(key)}
 
     def has_view_of(self, other: Source) -> bool:
-        """Runs of other settings show the same view if they share a picture, as a reference."""
+        """Runs of other settings show the same view if they share their reference."""
         own, its = self.gallery, other.gallery
         if png_size(own.pictures[0].png) != png_size(its.pictures[0].png):
             return False
         if self.run == other.run or own.caption != its.caption:
             return False
         shared = {one.png for one in own.pictures if one.name == "reference"}
-        is_shared = any(one.png in shared for one in its.pictures)
+        is_shared = any(one.png in shared for one in its.pictures if one.name == "reference")
         return is_shared or (own.title == its.title and self.task == other.task)
 
 

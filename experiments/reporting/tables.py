@@ -88,7 +88,9 @@ def lay_out_tables(results: Results) -> list[Grid]:
 
 def _lay_out(results: Results, table: Table, rows: list[Row]) -> Grid:
     values: dict[str, list[Any]] = label_values(rows)
-    across = [key for key in table.columns if key in values] or ["metric"]
+    across = [key for key in dict.fromkeys(table.columns) if key in values]
+    if "metric" not in across and not (across and values["metric"][1:]):
+        across.insert(0, "metric")  # a lone metric heads all the columns
     varying = [key for key in values if len(values[key]) > 1 or key == "denoiser"]
     last = {"bin": 1, "metric": 2, "denoiser": 3}
     down = sorted((key for key in varying if key not in across), key=lambda key: last.get(key, 0))
@@ -146,7 +148,7 @@ def _scores(rivals: Sequence[Row], metric: Metric) -> list[Cell]:
     elif sum(best) > 1:
         best = [is_best and row.denoiser != NOISY for is_best, row in zip(best, rivals)]
     return [
-        Cell(text, _spread(one), is_best, row.near_floor)
+        Cell(text, _spread(one, metric.digits), is_best, row.near_floor)
         for row, one, text, is_best in zip(rivals, estimates, texts, best)
     ]
 
@@ -155,11 +157,15 @@ def _number(value: float, digits: str) -> str:
     return "n/a" if math.isnan(value) else format(value, digits)
 
 
-def _spread(estimate: Estimate) -> str:
-    """To two digits, with no exponent for what is large."""
+def _spread(estimate: Estimate, digits: str) -> str:
+    """To the value's decimals, if those are fixed and show it; else to two digits at most."""
     if estimate.high is None:
         return ""
-    return f"{float(f'{estimate.high - estimate.value:.2g}'):g}"
+    reach = estimate.high - estimate.value
+    if digits.endswith(("f", "%")):
+        fixed = format(reach, digits.lstrip("+ "))
+        return fixed if fixed.strip("0.%") or not reach else f"{reach:.1g}"
+    return f"{float(f'{reach:.2g}'):g}"
 
 
 def _span(numbers: Iterable[float | None], digits: str) -> str:

@@ -54,7 +54,13 @@ def write_report(studies: Sequence[Results], folder: Path) -> None:
 def print_summary(results: Results) -> None:
     """Print the first table."""
     for grid in lay_out_tables(results)[:1]:
-        levels = [[title for title, span in level for _ in range(span)] for level in grid.headers]
+        above = [level for level in grid.headers[:-1] if sum(bool(title) for title, _ in level) > 1]
+        lone = [level[0][0] for level in grid.headers[:-1] if level not in above]
+        print(", ".join(filter(None, [f"{results.study}: {grid.table.title}", *lone, grid.scope])))
+        levels = [
+            [title for title, span in level for _ in range(span)]
+            for level in (*above, grid.headers[-1])
+        ]
         header = [*grid.keys, *("\n".join(titles) for titles in zip(*levels))]
         print_table(
             header, [[*line.heads, *map(_plain, line.cells)] for line in grid.lines], len(grid.keys)
