@@ -1,6 +1,5 @@
 """The moving scene that a comparison's keys name."""
 
-
 import torch
 from omegaconf import DictConfig
 

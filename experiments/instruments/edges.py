@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import contourpy
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 from torch import Tensor
 
@@ -24,6 +25,7 @@ UMBRA, LIT = 0.02, 0.98
 _LEAST_CONTRAST = 0.05  # of the median; at a terminator the light is too faint to cast a shadow
 _LEAST_LENGTH = 6.0  # pixels; a shorter outline is a speck of noise
 _STEP = 0.2  # pixels between the points of an outline
+_SMOOTHING = 2.0  # pixels along it
 _LEAST_BINS = 2  # on each side
 _STILL, _MOVING = 0.15, 0.25  # pixels a frame
 
@@ -164,7 +166,7 @@ def _creases(guides: Frame) -> Tensor:
 
 
 def _outlines(visibility: Tensor) -> np.ndarray:
-    """`[N, 3]`, close points (x, y, line) along the lines of half visibility, which NaN interrupts."""
+    """`[N, 3]`, points (x, y, line) along the lines of half visibility, which NaN interrupts."""
     points = [np.empty((0, 3))]
     if min(visibility.shape) > 1:
         values = np.ma.masked_invalid(visibility.cpu().numpy())
@@ -173,6 +175,13 @@ def _outlines(visibility: Tensor) -> np.ndarray:
             along = np.concatenate([[0], np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()])
             if along[-1] >= _LEAST_LENGTH:
                 steps = np.arange(0, along[-1], _STEP)
-                x, y = (np.interp(steps, along, axis) for axis in line.T)
+                x, y = (_smoothed(np.interp(steps, along, axis)) for axis in line.T)
                 points.append(np.stack([x, y, np.full_like(x, len(points))], axis=1))
     return np.concatenate(points)
+
+
+def _smoothed(coordinates: np.ndarray) -> np.ndarray:
+    """A line without the stairs of a hard edge, whose corners would shorten every distance."""
+    margin = round(4 * _SMOOTHING / _STEP)
+    longer = np.pad(coordinates, margin, "reflect", reflect_type="odd")
+    return gaussian_filter1d(longer, _SMOOTHING / _STEP)[margin:-margin]

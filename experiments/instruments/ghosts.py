@@ -39,7 +39,7 @@ def ghosting(images: Tensor, halves: Tensor, past_halves: Tensor, mask: Tensor) 
     weighed by the other's change, since noise that the two shared would look like a ghost.
     """
     now, change = halves[..., mask].double(), (past_halves - halves)[..., mask].double()
-    level = (now + change / 2).mean(dim=0)
+    level = gaussian((halves + past_halves).mean(0, keepdim=True) / 2, 2.0, 2.0)[0][..., mask]
     weights = change.flip(0) / (level.square() + RELMSE_FLOOR)
     errors = images[:, None][..., mask] - now
     return (errors * weights).sum(dim=(1, 2, 3)) / (change * weights).sum()

@@ -28,6 +28,8 @@ from stillray.experiments.lab.trial import Case, Method, Trial, run_trial
 from stillray.experiments.reporting.store import read_store, write_store
 from stillray.experiments.results import Gallery, Metric, Results, Row
 
+_ROUNDING = 1e-7  # a squared error below this is float32's, not noise
+
 Images = Mapping[int, Tensor]
 """One method's repeats `[R, 3, H, W]` of each scored frame."""
 
@@ -131,7 +133,7 @@ def _row(plan: Plan, case: Case, method: Method, reading: Reading, noise: Readin
     if noise is not None and (squared or reading.metric in plan.metrics):
         floor = float(noise.values.mean())
         if squared is not None:
-            is_near = 2 * squared(floor) >= squared(float(reading.values.mean())) > 0
+            is_near = 2 * squared(floor) >= max(squared(float(reading.values.mean())), _ROUNDING)
     return Row(
         scene=case.subject.name,
         denoiser=method.name,
@@ -154,12 +156,11 @@ def _metric(name: str, function: Any) -> Metric:
 def _facts(plan: Plan, cases: Sequence[Case], reference_spps: list[int]) -> list[str]:
     sizes = dict.fromkeys(f"{case.subject.width}×{case.subject.height}" for case in cases)
     spps = " to ".join(map(str, dict.fromkeys([min(reference_spps), max(reference_spps)])))
+    counts = {"frame": plan.frames, "repeat": plan.repeats, "bounce": plan.tracer.bounces}
     is_gpu = plan.device.type == "cuda"
     return [
         " and ".join(sizes),
-        f"{plan.frames} frames",
-        f"{plan.repeats} repeats",
-        f"{plan.tracer.bounces} bounces",
+        *(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items()),
         f"references at {spps} spp",
         torch.cuda.get_device_name(plan.device) if is_gpu else f"on {plan.device}",
     ]
@@ -178,9 +179,11 @@ def _add_cautions(results: Results, plan: Plan, short: int, of: int) -> None:
     judged = [row for row in results.rows if row.metric in ("psnr", "pu21_psnr", "rmse")]
     if near := [row for row in judged if row.near_floor]:
         names = ", ".join(dict.fromkeys(row.denoiser for row in near))
+        bins = list(dict.fromkeys(row.bin for row in near))
+        some = ", ".join(bins[:3] + ["and others"] * (len(bins) > 3))
         results.cautions.append(
             f"The reference's noise is half or more of the squared error in {len(near)} of "
-            f"{len(judged)} bins, for {names}: raise {cure}."
+            f"{len(judged)} scores ({some}), for {names}: raise {cure}."
         )
         warn(results.cautions[-1][0].lower() + results.cautions[-1][1:-1])
 

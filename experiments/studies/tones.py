@@ -34,6 +34,7 @@ _CPU, _GPU = Preset(160, 90, 12, 4, 1024), Preset(640, 360, 32, 6, 8192)
 _HDR = "hdr"
 _MIDTONES = 0.18 / 4, 0.18 * 4  # two stops each way from middle grey
 _TONES: list[Value] = ["shadows", "midtones", "highlights"]
+_EXACT = 120.0  # decibels; beyond them there is only rounding
 _RANKED = ("psnr", "pu21_psnr")
 
 
@@ -152,7 +153,7 @@ def ranks(rows: list[Row]) -> list[Row]:
     """Each denoiser's place by PSNR in each repeat, from 1. Equals share the better place."""
     placed = []
     for rivals in _contests(rows).values():
-        scores = torch.tensor([row.values for row in rivals]).nan_to_num(-torch.inf)
+        scores = torch.tensor([row.values for row in rivals]).nan_to_num(-_EXACT).clamp(max=_EXACT)
         places = 1 + (scores[None] > scores[:, None]).sum(dim=1).double()
         placed += [
             replace(row, metric="rank", values=own, floor=None, near_floor=False)
@@ -169,7 +170,9 @@ def reversals(rows: list[Row]) -> list[str]:
     leads: dict[tuple[Any, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for rivals in _contests(rows).values():
         for one, other in combinations(rivals, 2):
-            gap = Estimate.of([a - b for a, b in zip(one.values, other.values)])
+            gap = Estimate.of(
+                [min(a, _EXACT) - min(b, _EXACT) for a, b in zip(one.values, other.values)]
+            )
             if gap.low is not None and gap.high is not None and gap.low * gap.high > 0:
                 rest = (f"{key}={value}" for key, value in one.condition.items() if key != "curve")
                 place = f"{one.scene}, {one.bin}, {', '.join(rest)}"
