@@ -37,6 +37,13 @@ class Launcher:
     """None if jobs run in this process."""
     overrides: Sequence[str] = ()
 
+    def release(self) -> None:
+        """End joblib's idle workers, which a later sweep would get with this one's folder."""
+        if self.kind == "JoblibLauncher":
+            from joblib.externals.loky import get_reusable_executor
+
+            get_reusable_executor(reuse=True).shutdown()
+
     @contextmanager
     def recording(self, submitted: list[Any], folder: SweepFolder) -> Iterator[None]:
         """Collect submitit's jobs, which Hydra's plugin never cancels. A stop ends batches."""

@@ -101,6 +101,7 @@ def _follow(
         try:
             with launcher.recording(submitted, folder):
                 run()
+            launcher.release()
         except Exception as error:
             crashes.append(error)
             for job in submitted:

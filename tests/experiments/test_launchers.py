@@ -23,13 +23,16 @@ pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
 
 ODD = "a b,c=é"
 DEMO = "demo -m width=16 height=12 frames=1 reference_spp=2 tracer.compile=false"
-TWO_AT_ONCE = {
+EVALUATE = (
+    "evaluate -m study=table width=24 frames=2 reference_spp=8 repeats=2 device=cpu "
+    "tracer.compile=false"
+)
+AT_ONCE = {
     "basic": "hydra/launcher=basic",
-    "joblib": "hydra/launcher=joblib hydra.launcher.n_jobs=2",
-    "submitit_local": "hydra/launcher=submitit_local hydra.sweeper.max_batch_size=2",
+    "joblib": "hydra/launcher=joblib hydra.launcher.n_jobs={}",
+    "submitit_local": "hydra/launcher=submitit_local hydra.sweeper.max_batch_size={}",
     "submitit_slurm": "hydra/launcher=submitit_slurm hydra.launcher.partition=night",
 }
-PARALLEL = list(TWO_AT_ONCE)[1:]
 PROBE = """
 import json, os, pathlib, signal, time, torch
 from stillray.errors import warn
@@ -45,6 +48,7 @@ class Probe(torch.nn.Module):
             "pid": os.getpid(),
             "threads": torch.get_num_threads(),
             "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
+            "gain": group_config("metric", "own").gain,
             "device": frame.color.device.type,
         }))
         warn("mind the gap")
@@ -56,7 +60,7 @@ class Probe(torch.nn.Module):
             os.kill(os.getpid(), signal.SIGUSR2)  # as submitit does near the time limit
         if self.act in ("hang", "expire"):
             time.sleep(60)
-        return frame.color * group_config("metric", "own").gain, None
+        return frame.color, None
 """
 
 
@@ -68,6 +72,7 @@ def start(tmp_path, tmp_path_factory, monkeypatch, write_wall):
     for name, text in {
         "probe.py": PROBE,
         "denoiser/probe.yaml": "_target_: probe.Probe\nact: work\n",
+        "denoiser/failing.yaml": "_target_: probe.Probe\nact: fail\n",
         "metric/own.yaml": "\ufeffgain: 1.5\r\n",
     }.items():
         Path(ODD, name).parent.mkdir(exist_ok=True)
@@ -81,6 +86,8 @@ def start(tmp_path, tmp_path_factory, monkeypatch, write_wall):
     monkeypatch.setenv("PYTHONPATH", ODD, prepend=os.pathsep)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.syspath_prepend(ODD)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     started = []
 
     def run(words, *whole):
@@ -92,6 +99,7 @@ def start(tmp_path, tmp_path_factory, monkeypatch, write_wall):
 
     run.slurm = slurm
     yield run
+    sys.modules.pop("probe", None)
     for process in started:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
@@ -119,36 +127,50 @@ def wait_until(condition, seconds):
         time.sleep(0.1)
 
 
-@pytest.mark.parametrize("launcher", PARALLEL)
-def test_workers_get_a_users_files_and_report_as_the_basic_launcher_does(
-    start, stillray, monkeypatch, launcher
-):
-    monkeypatch.syspath_prepend(ODD)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
-    keys = f"{DEMO} device=cpu denoiser=probe denoiser.act=fail,work"
-    paths = [f"scene={ODD}/{ODD}.obj", f"out=out {ODD}"]
-    basic = stillray(keys, *paths, "--config-dir", ODD)
-    table = Path(f"out {ODD}/job-1/metrics.csv")
-    expected = table.read_text("utf-8")
-    assert f"{ODD}" in expected
-    table.unlink()
-    before = {file for file in Path().rglob("*") if file.parts[0] != f"out {ODD}"}
+def study_through(stillray, launcher):
+    """Sweep a failing denoiser and two of ours: the two tables, the cache's names, and stdout."""
+    Path(ODD, f"{ODD}.yaml").write_text("_target_: stillray.datasets.cornell_box\naspect: 1\n")
+    before, out = set(Path().rglob("*")), Path(f"{launcher} {ODD}")
+    code, printed, errors = stillray(
+        f"{EVALUATE} denoiser=failing,relax,svgf {AT_ONCE[launcher].format(3)}",
+        *(f"scene={ODD}/{ODD}.yaml", f"out={out}", f"cache={out}/cache", "--config-dir", ODD),
+    )
+    assert code == 1
+    assert "Traceback" not in errors
+    assert "warning: job-0: mind the gap" in errors
+    assert "error: job-0 (denoiser=failing): RuntimeError: out of luck" in errors
+    assert errors.endswith("1 of 3 jobs failed: job-0\n")
+    assert f"Open {out}/job-2/report.html" in printed
+    assert {file.parts[0] for file in set(Path().rglob("*")) - before} == {out.name}
+    assert not (out / "job-0").exists()
+    tables = [(out / f"job-{n}/metrics.csv").read_text("utf-8").splitlines() for n in (1, 2)]
+    return tables, sorted(file.name for file in out.glob("cache/*.safetensors")), printed
 
-    parallel = finish(start(f"{keys} {TWO_AT_ONCE[launcher]}", *paths))
-    assert table.read_text("utf-8") == expected
-    assert {file for file in Path().rglob("*") if file.parts[0] != f"out {ODD}"} == before
-    assert not Path(f"out {ODD}/job-0").exists()
-    for code, out, errors in (basic, parallel):
-        assert code == 1
-        assert "error: job-0 (denoiser.act=fail): RuntimeError: out of luck" in errors
-        assert "warning: job-1: mind the gap" in errors
-        assert errors.endswith("1 of 2 jobs failed: job-0\n")
-        assert "job-1 denoiser.act=work" in out
-        assert "psnr" in out.lower()
-    facts = facts_in(parallel[1])
-    assert {one["gpus"] for one in facts} == {os.environ["CUDA_VISIBLE_DEVICES"]}
-    assert all(one["threads"] <= max(os.cpu_count() // 2, 1) for one in facts)
+
+@pytest.fixture(scope="module")
+def basic():
+    """The basic launcher's results, once a test has needed them."""
+    return []
+
+
+@pytest.mark.parametrize("launcher", list(AT_ONCE)[1:])
+def test_workers_get_a_users_files_and_give_what_the_basic_launcher_does(
+    start, stillray, monkeypatch, basic, launcher
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+    if not basic:
+        basic.extend(study_through(stillray, "basic"))
+    tables, references, printed = study_through(stillray, launcher)
+    assert tables == basic[0]
+    noisy = [[row for row in table if f'{ODD}",none,' in row] for table in tables]
+    assert noisy[0] == noisy[1] != []
+    assert references == basic[1]
+    assert len(references) == 2  # one a frame, for all the jobs
+    [facts] = facts_in(printed)
+    assert facts["pid"] != os.getpid()
+    assert facts["gain"] == 1.5
+    assert facts["gpus"] == os.environ["CUDA_VISIBLE_DEVICES"]
+    assert facts["threads"] <= max(os.cpu_count() // 3, 1)
     if launcher == "submitit_slurm":
         assert "--partition=night" in (start.slurm / "sbatch.log").read_text()
 
@@ -167,7 +189,7 @@ def test_a_signal_stops_the_workers_and_leaves_no_unfinished_files(start, launch
 
     keys = "device=cpu scene=cornell denoiser=probe denoiser.act=hang seed=0,1,2 out=out"
     name, *more = launcher.split()
-    process = start(f"{DEMO} {keys} {TWO_AT_ONCE[name]}", *more)
+    process = start(f"{DEMO} {keys} {AT_ONCE[name].format(2)}", *more)
     wait_until(running, 100)
     # A terminal sends Ctrl-C to the whole group.
     (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
@@ -179,22 +201,27 @@ def test_a_signal_stops_the_workers_and_leaves_no_unfinished_files(start, launch
         assert "77_2" in (start.slurm / "scancel.log").read_text()
 
 
-def test_a_killed_worker_is_named(start):
+def test_a_killed_worker_is_named(start, stillray):
     keys = "device=cpu scene=cornell denoiser=probe denoiser.act=die seed=0,1"
-    code, _, errors = finish(start(f"{DEMO} {keys} {TWO_AT_ONCE['joblib']}"))
+    code, _, errors = stillray(f"{DEMO} {keys} {AT_ONCE['joblib'].format(2)} --config-dir", ODD)
     assert code == 1
     assert "its process was killed" in errors
     assert "did not finish job-0, job-1" in errors
 
 
-def test_a_job_past_its_time_limit_says_so_and_is_not_started_again(start, monkeypatch):
+def test_a_job_past_its_time_limit_says_so_and_is_not_started_again(start, stillray, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3")
     keys = "hydra/launcher=submitit_local hydra.launcher.timeout_min=5"
     job = "device=cpu scene=cornell denoiser=probe denoiser.act=expire"
-    code, out, errors = finish(start(f"{DEMO} {job} {keys} hydra.launcher.gpus_per_node=1"))
+    earlier = Path("out/demo/.stillray/demo-sweep/job-0.passed")  # from a sweep to the same out
+    earlier.parent.mkdir(parents=True)
+    earlier.touch()
+    gpus = "hydra.launcher.gpus_per_node=1"
+    code, out, errors = stillray(f"{DEMO} {job} {keys} {gpus} --config-dir", ODD)
     assert code == 1
     assert "job-0: it ran out of time; raise hydra.launcher.timeout_min" in errors
     assert [one["gpus"] for one in facts_in(out)] == ["5"]
+    assert not earlier.exists()
     [log] = Path().rglob("*_log.out")
     assert log.read_text().count("Starting with") == 1
 
@@ -203,7 +230,7 @@ def test_a_job_past_its_time_limit_says_so_and_is_not_started_again(start, monke
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_local_workers_use_the_gpu(start, launcher):
     keys = "scene=cornell denoiser=probe seed=0,1"
-    code, out, errors = finish(start(f"{DEMO} {keys} {TWO_AT_ONCE[launcher]}"))
+    code, out, errors = finish(start(f"{DEMO} {keys} {AT_ONCE[launcher].format(2)}"))
     assert code == 0, errors
     assert {one["device"] for one in facts_in(out)} == {"cuda"}
 
@@ -279,6 +306,16 @@ def test_a_users_config_wins_over_a_shipped_one_and_may_build_on_another(seen):
     [[chosen, named]] = seen("demo", read, "denoiser=svgf", "seed=2")
     assert chosen == named
     assert named == {**group_config("denoiser", "relax"), "name": "svgf", "passes": 2}
+
+
+def test_a_study_has_a_name_and_needs_no_scene(seen):
+    def read(config):
+        return config.study.name, "scene" in config, config.swept.scene
+
+    assert seen("evaluate", read, "scene=null,cornell") == [
+        ("table", False, None),
+        ("table", True, "cornell"),
+    ]
 
 
 def test_an_unknown_option_lists_the_known_ones():
