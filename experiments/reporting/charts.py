@@ -72,10 +72,15 @@ class Plot:
         return any(not math.isnan(point.floor) for point in self.points)
 
 
-def lay_out_charts(results: Results) -> list[Plot]:
-    """The charts that have a point to draw."""
-    variants = variant_keys(results.rows)
-    named = label_values(as_shown(results.rows, variants)).get("denoiser", [])
+def denoiser_names(results: Results) -> list[str]:
+    """In the order in which they get their styles: as shown, then without their variants."""
+    rows = [*as_shown(results.rows, variant_keys(results.rows)), *results.rows]
+    return list(dict.fromkeys(row.denoiser for row in rows))
+
+
+def lay_out_charts(results: Results, denoisers: Sequence[str] = ()) -> list[Plot]:
+    """The charts that have a point to draw. `denoisers` are those of a report of many studies."""
+    variants, named = variant_keys(results.rows), list(denoisers or denoiser_names(results))
     plots = (_lay_out(results, chart, variants, named) for chart in results.charts)
     return [plot for plot in plots if plot is not None]
 

@@ -6,6 +6,7 @@ import struct
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,28 +31,40 @@ Entry = tuple[int, Summary]
 """A step, and what is logged at it."""
 
 _FRAME = re.compile(r"frame_\d+")
+_COLUMNS_SHOWN = 5  # by the HParams table at first, so beyond them constant ones are left out
 
 
 def write_events(sections: Sequence[Section], rows: Sequence[Row], folder: Path) -> None:
     """`rows` are those of all sections, since TensorBoard has one HParams table."""
-    values = {key: one for key, one in label_values(rows).items() if key not in ("bin", "metric")}
-    varying = [key for key in values if key != "denoiser" and len(values[key]) > 1]
-    sessions = list(grouped(rows, lambda row: tuple(map(row.labels.get, values))).values())
-    labels = [{key: some[0].labels.get(key) for key in varying} for some in sessions]
-    labels = [{key: value for key, value in one.items() if value is not None} for one in labels]
-    names = [text(qualified(some[0].denoiser, one)) for some, one in zip(sessions, labels)]
-    columns = {key: _column([one for one in values[key] if one is not None]) for key in values}
+    tabled = [row for row in rows if not _is_on_axis(row)] or rows
+    keys = [key for key in label_values(tabled) if key not in ("bin", "metric")]
+    values = {key: one for key, one in label_values(rows).items() if key in keys}
+    varying = [key for key in keys if key != "denoiser" and values[key][1:]]
+    sessions = list(grouped(rows, lambda row: tuple(map(row.labels.get, keys))).values())
+    names = [text(qualified(some[0].denoiser, _among(some[0], varying))) for some in sessions]
+    shown = keys if len(keys) <= _COLUMNS_SHOWN else ["denoiser", *varying]
+    columns = {key: _column([one for one in values[key] if one is not None]) for key in shown}
 
-    shared = [*_images(sections), (0, _experiment(columns, rows))]
+    shared = [*_images(sections), *([(0, _experiment(columns, rows))] if rows else [])]
     for name, stem, members in zip(names, stems(names, r"\w .,=()+-"), sessions):
-        own = members[0].labels
-        settings = {text(key): columns[key][own[key]] for key in values if key in own}
-        start = hparams.hparams_pb(settings, trial_id=name)
-        _write(folder / stem, [(0, start), *_scalars(members)])
-        frames = [row for row in members if _FRAME.fullmatch(row.bin)]
-        for row in sorted(frames, key=_frame):
-            shared.append((_frame(row), _scalar(f"{row.metric}/{name}", row.value)))
+        own = _among(members[0], shown)
+        start = hparams.hparams_pb({text(k): columns[k][own[k]] for k in own}, trial_id=name)
+        entries = [(0, start)]
+        # A key that only curves have goes in their tags, so that no line of the table is empty.
+        for suffix, some in grouped(members, partial(_suffix, keys=keys)).items():
+            entries += _scalars(some, suffix)
+            for row in sorted((row for row in some if _FRAME.fullmatch(row.bin)), key=_frame):
+                shared.append((_frame(row), _scalar(f"{row.metric}/{name}{suffix}", row.value)))
+        _write(folder / stem, entries)
     _write(folder, shared)
+
+
+def _among(row: Row, keys: Sequence[str]) -> dict[str, Value]:
+    return {key: value for key, value in row.labels.items() if key in keys}
+
+
+def _suffix(row: Row, keys: Sequence[str]) -> str:
+    return qualified("", {key: value for key, value in row.condition.items() if key not in keys})
 
 
 def _frame(row: Row) -> int:
@@ -77,7 +90,7 @@ def _is_on_axis(row: Row) -> bool:
     return row.at is not None and abs(row.at) < 1e12
 
 
-def _scalars(rows: Sequence[Row]) -> Iterator[Entry]:
+def _scalars(rows: Sequence[Row], suffix: str) -> Iterator[Entry]:
     """One session's. Bins on an axis make a curve, named for what their names share."""
     for row in rows:
         if not _is_on_axis(row):
@@ -89,7 +102,7 @@ def _scalars(rows: Sequence[Row]) -> Iterator[Entry]:
         for family, curve in curves.items():
             points = sorted((float(row.at or 0), row.value) for row in curve)
             scale = _whole_scale([at for at, _ in points])
-            tag = f"{metric}/by {family}" + (f" ×{scale}" if scale > 1 else "")
+            tag = f"{metric}/by {family}" + (f" ×{scale}" if scale > 1 else "") + suffix
             yield from ((round(at * scale), _scalar(tag, value)) for at, value in points)
 
 

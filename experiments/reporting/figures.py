@@ -33,7 +33,7 @@ _INK, _MUTED = "#1d232b", "#5b6470"
 _FLOOR_LINE: dict[str, Any] = {"color": _INK, "linewidth": 0.9, "linestyle": (0, (4, 2.5))}
 _IDEAL_LINE: dict[str, Any] = {"color": _INK, "linewidth": 0.9, "linestyle": (0, (1, 1.6))}
 _CJK_FONTS = ("Droid Sans Fallback", "WenQuanYi Zen Hei", "Microsoft YaHei", "Arial Unicode MS")
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "stillray",
@@ -164,8 +164,8 @@ def _measure(plot: Plot) -> _Cell:
         return _Cell(0.58 + _height([y_label]), 0.32 + _height([x_label]), top, _PLOT_HEIGHT, False)
     names = _category_labels(plot, is_sideways=True)
     left = 0.3 + _LETTER * max(len(line) for name in names for line in name.splitlines() or [""])
-    pitch = max(_height(names) + 0.06, 0.04 * len(plot.legend) * _is_crowded(plot))
-    inner = min(max(pitch * len(names), 1.2), 20)
+    pitch = max(_height(names) + 0.06, 0.065 * len(plot.legend) * _is_crowded(plot))
+    inner = min(max(pitch * len(names), _PLOT_HEIGHT), 20)
     return _Cell(left, 0.32 + _height([y_label]), top, inner, True)
 
 
@@ -184,7 +184,7 @@ def _is_crowded(plot: Plot) -> bool:
 
 def _add_legend(figure: Figure, plot: Plot, width: float) -> tuple[Legend, float]:
     """Above the panels; and its height in inches."""
-    line = "-" if plot.is_joined else ""
+    line: Any = "-" if plot.is_joined else ""
     entries = [
         (one.label, Line2D([], [], color=one.color, marker=one.marker, linestyle=line))
         for one in plot.legend
@@ -213,10 +213,8 @@ def _add_legend(figure: Figure, plot: Plot, width: float) -> tuple[Legend, float
 def _draw_panel(axes: Axes, plot: Plot, panel: Panel, cell: _Cell) -> None:
     along, up = (axes.yaxis, axes.xaxis) if cell.is_sideways else (axes.xaxis, axes.yaxis)
     way = "yx" if cell.is_sideways else "xy"
-    points = plot.points
-    heights = [one for point in points for one in (point.y, point.low, point.high, point.floor)]
-    limits = _limits([*heights, math.nan if plot.ideal is None else plot.ideal], plot.log_y)
-    _set_scale(up, way[1], limits, plot.log_y, most_ticks=4 if cell.is_sideways else 6)
+    limits = _height_limits(plot)
+    _set_scale(up, way[1], limits, plot.log_y, most_ticks=5 if cell.is_sideways else 6)
     if plot.categories:
         ends = (-0.5, len(plot.categories) - 0.5)
         axes.set(**{f"{way[0]}lim": ends[::-1] if cell.is_sideways else ends})
@@ -225,7 +223,7 @@ def _draw_panel(axes: Axes, plot: Plot, panel: Panel, cell: _Cell) -> None:
         for index in range(1, len(plot.categories), 2):
             span(index - 0.5, index + 0.5, color="#f4f5f7", linewidth=0, zorder=0)
     else:
-        xs = sorted({point.x for point in points if not math.isnan(point.x)})
+        xs = sorted({point.x for point in plot.points if not math.isnan(point.x)})
         _set_scale(along, way[0], _limits(xs, plot.log_x), plot.log_x, most_ticks=6, among=xs)
 
     if plot.ideal is not None:
@@ -280,7 +278,8 @@ def _floors(panel: Panel, plot: Plot) -> list[list[tuple[float, float]]]:
         [(one.x, one.floor) for one in line if not math.isnan(one.x + one.floor)]
         for line in panel.lines.values()
     ]
-    if len({y for floor in floors for _, y in floor}) == 1:  # or their dashes would fill each other
+    # One level is one line, or the dashes of several would fill each other's gaps.
+    if len({f"{y:.4g}" for floor in floors for _, y in floor}) == 1:
         floors = [sorted({point for floor in floors for point in floor})]
     paths = []
     for floor in floors:
@@ -294,14 +293,24 @@ def _floors(panel: Panel, plot: Plot) -> list[list[tuple[float, float]]]:
     return [list(path) for path in dict.fromkeys(paths)]
 
 
-def _limits(values: Sequence[float], is_log: bool) -> tuple[float, float]:
-    """Around all that can be drawn, with a margin."""
+def _height_limits(plot: Plot) -> tuple[float, float]:
+    """The same for all panels. A very wide interval runs off the edge, or it would flatten all."""
+    points, ideal = plot.points, math.nan if plot.ideal is None else plot.ideal
+    means = [*(one for point in points for one in (point.y, point.floor)), ideal]
+    ends = [one for point in points for one in (point.low, point.high)]
+    if len({one for one in means if not math.isnan(one)}) > 1:
+        ends = numpy.clip(ends, *_limits(means, plot.log_y, margin=0.5)).tolist()
+    return _limits([*means, *ends], plot.log_y)
+
+
+def _limits(values: Sequence[float], is_log: bool, margin: float = 0.06) -> tuple[float, float]:
+    """Around all that can be drawn, with a margin as a share of that range."""
     known = numpy.array(values)
     known = numpy.log10(known[known > 0]) if is_log else known[~numpy.isnan(known)]
     low, high = float(known.min()), float(known.max())
     is_flat = high - low <= 1e-6 * max(abs(low), abs(high), is_log)
-    margin = (0.3 if is_log else 0.1 * abs(low) or 1) if is_flat else 0.06 * (high - low)
-    low, high = low - margin, high + margin
+    extra = (0.3 if is_log else 0.1 * abs(low) or 1) if is_flat else margin * (high - low)
+    low, high = low - extra, high + extra
     return (10 ** max(low, -200), 10**high) if is_log else (low, high)
 
 

@@ -12,17 +12,21 @@ from stillray.experiments.results import NOISY, Row, Value
 _PRECISION = ("reference_spp", "reference_budget", "repeats")
 """Settings that change how well a figure is known, not what it is a figure of."""
 
+_ASIDE = ("denoisers", "metrics", "stages", "settings")
+"""Settings that choose which rows and pictures there are, and change none."""
+
 _ROUNDING = 1e-6
 
 
 def told_apart(runs: Sequence[Run]) -> list[Run]:
     """The runs, with each setting in which comparable rows differ added to their conditions."""
+    runs = _with_swept_keys(runs)
     task = [
         key
         for key in _differing(runs, _meetings(runs, _task))
-        if not key.startswith("denoiser") and key not in _PRECISION and key != "settings"
+        if key.partition(".")[0] not in ("denoiser", *_PRECISION, *_ASIDE)
     ]
-    runs = [_without_variants_of_noisy(_labelled(run, _settings(run, task))) for run in runs]
+    runs = [_labelled(run, _settings(run, task)) for run in runs]
     names = dict.fromkeys(row.denoiser for run in runs for row in run.results.rows)
     for name in (name for name in names if name != NOISY):
         own = [key for key in _differing(runs, _clashes(runs, name)) if is_of_denoiser(key)]
@@ -112,12 +116,28 @@ def _labelled(run: Run, labels: dict[str, Value], denoiser: str | None = None) -
     return replace(run, results=replace(run.results, rows=rows))
 
 
-def _without_variants_of_noisy(run: Run) -> Run:
-    """No key of a denoiser changes its input."""
-    rows = [
-        replace(row, condition={k: v for k, v in row.condition.items() if not is_of_denoiser(k)})
-        if row.denoiser == NOISY
-        else row
+def _with_swept_keys(runs: Sequence[Run]) -> list[Run]:
+    """What one run swept labels the others too, unless it cannot bear on a row."""
+    swept = {
+        (key, row.denoiser if is_of_denoiser(key) else None): None
+        for run in runs
         for row in run.results.rows
-    ]
-    return replace(run, results=replace(run.results, rows=rows))
+        for key in row.condition
+    }
+    completed = []
+    for run in runs:
+        own = {key for row in run.results.rows for key in row.condition}
+        for key, denoiser in swept:
+            if key in run.settings and key not in own:
+                run = _labelled(run, _settings(run, [key]), denoiser)
+        rows = [
+            replace(row, condition={k: v for k, v in row.condition.items() if _bears_on(k, row)})
+            for row in run.results.rows
+        ]
+        completed.append(replace(run, results=replace(run.results, rows=rows)))
+    return completed
+
+
+def _bears_on(key: str, row: Row) -> bool:
+    """No key of a denoiser changes its input."""
+    return key != "denoisers" and not (row.denoiser == NOISY and is_of_denoiser(key))

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Sequence
 from importlib import resources
+from typing import Any
 
 import jinja2
 import torch
@@ -52,16 +53,19 @@ def _data(image_type: str, content: bytes) -> str:
 
 def _outline(marker: str) -> str:
     """A marker as an SVG polygon's points, about the origin."""
-    style = MarkerStyle(marker)
-    corners = style.get_path().to_polygons(style.get_transform().frozen().scale(80, -80))[0]  # type: ignore[attr-defined]
-    return " ".join(f"{x / 10:.1f},{y / 10:.1f}" for x, y in corners)  # type: ignore[union-attr]
+    style: Any = MarkerStyle(marker)
+    # Enlarged, since curves are flattened to about a unit.
+    corners = style.get_path().to_polygons(style.get_transform().frozen().scale(80, -80))[0]
+    return " ".join(f"{x / 10:.1f},{y / 10:.1f}" for x, y in corners)
 
 
 def _first_pair(gallery: Gallery) -> tuple[int, int]:
-    """What a wipe starts with: the first two displayed pictures, the reference aside."""
+    """What a wipe starts with: the first picture, and the next that is no variant of it."""
     pictures = gallery.pictures
     order = sorted(
         range(len(pictures)),
         key=lambda index: (pictures[index].kind != "picture", pictures[index].name == "reference"),
     )
-    return order[0], order[1]
+    first, *rest = order
+    name = pictures[first].name.partition(" (")[0]
+    return first, min(rest, key=lambda index: pictures[index].name.startswith(f"{name} ("))

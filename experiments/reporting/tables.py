@@ -123,12 +123,13 @@ def _lay_out(results: Results, table: Table, rows: list[Row]) -> Grid:
             cells[first, (_PIXELS,) * len(across)] = _pixels(some)
 
     columns = in_order((column for _, column in cells), across, values)
-    lines, above = [], None
+    lines: list[Line] = []
+    above: Place = ()
     for heads in in_order((heads for heads, _ in cells), down, values):
-        same = next((i for i, (a, b) in enumerate(zip(heads, above or ())) if a != b), 0)
+        same = next((i for i, (a, b) in enumerate(zip(heads, above)) if a != b), 0)
         titles = [_title(results, key, head) for key, head in zip(down, heads)]
         line = [cells.get((heads, column), Cell()) for column in columns]
-        starts_group = above is not None and same < len(down) - 1
+        starts_group = bool(lines) and same < len(down) - 1
         is_aside = any(isinstance(head, _Aside) for head in heads)
         lines.append(Line([""] * same + titles[same:], line, starts_group, is_aside))
         above = heads

@@ -8,9 +8,8 @@ from pathlib import Path
 from stillray.experiments.console import print_table
 from stillray.experiments.reporting.events import write_events
 from stillray.experiments.reporting.latex import tabular
-from stillray.experiments.reporting.names import stems
 from stillray.experiments.reporting.page import page
-from stillray.experiments.reporting.sections import Section
+from stillray.experiments.reporting.sections import sections_of
 from stillray.experiments.reporting.spreadsheets import METRICS_FILE, SEEDS_FILE, write_spreadsheets
 from stillray.experiments.reporting.store import STORE, write_store
 from stillray.experiments.reporting.tables import NEAR_FLOOR, Cell, lay_out_tables
@@ -31,7 +30,7 @@ def write_results(results: Results, folder: Path) -> None:
 
 def write_report(studies: Sequence[Results], folder: Path) -> None:
     """Write all but the store. Several studies share each file, and are named in it."""
-    sections = [Section.of(results) for results in studies]
+    sections = sections_of(studies)
     rows = list(studies[0].rows)
     if len(studies) > 1:
         rows = [
@@ -42,13 +41,12 @@ def write_report(studies: Sequence[Results], folder: Path) -> None:
     write_spreadsheets(rows, folder)
     write_events(sections, rows, folder / "tensorboard")
     (folder / PAGE).write_text(page(sections), encoding="utf-8", errors="replace")
-    prefixes = stems(results.study for results in studies) if len(studies) > 1 else [""]
-    for prefix, section in zip(prefixes, sections):
-        for stem, drawing in zip(section.figure_stems, section.drawings):
-            _put(folder / "figures" / prefix / f"{stem}.pdf", drawing.pdf)
-            _put(folder / "figures" / prefix / f"{stem}.png", drawing.png)
-        for stem, grid in zip(section.table_stems, section.grids):
-            _put(folder / "tables" / prefix / f"{stem}.tex", tabular(grid).encode())
+    for section in sections:
+        for file, drawing in zip(section.figure_files, section.drawings):
+            _put(folder / f"{file}.pdf", drawing.pdf)
+            _put(folder / f"{file}.png", drawing.png)
+        for file, grid in zip(section.table_files, section.grids):
+            _put(folder / file, tabular(grid).encode())
 
 
 def print_summary(results: Results) -> None:
@@ -61,10 +59,10 @@ def print_summary(results: Results) -> None:
             [title for title, span in level for _ in range(span)]
             for level in (*above, grid.headers[-1])
         ]
-        header = [*grid.keys, *("\n".join(titles) for titles in zip(*levels))]
-        print_table(
-            header, [[*line.heads, *map(_plain, line.cells)] for line in grid.lines], len(grid.keys)
-        )
+        titles = ["\n".join(column) for column in zip(*levels)]
+        scores = [index for index, title in enumerate(levels[-1]) if title != "pixels"]
+        rows = [[*line.heads, *(_plain(line.cells[i]) for i in scores)] for line in grid.lines]
+        print_table([*grid.keys, *(titles[i] for i in scores)], rows, len(grid.keys))
         if grid.has_near_floor:
             print(f"† {NEAR_FLOOR}")
 

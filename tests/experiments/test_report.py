@@ -100,6 +100,17 @@ def test_runs_of_other_settings_are_told_apart():
     assert len({gallery.title for gallery in results.galleries}) == 3
 
 
+def test_a_lone_run_takes_its_place_in_a_sweep():
+    results = merged(
+        results_of({"none": 9, "a": 2}, {"spp": 1, "denoisers": "[a]"}),
+        results_of({"none": 9, "b": 3}, {"spp": 1, "denoisers": "[b]"}),
+        results_of({"none": 5, "a": 1}, spp=4),
+    )
+    assert [condition for _, condition, _ in found(results)] == [
+        {"spp": spp} for spp in (1, 1, 1, 4, 4)
+    ]
+
+
 def test_rows_that_differ_for_no_known_cause_are_kept_or_explained():
     results = merged(
         results_of({"none": 9, "a": 2, "b": 1}), results_of({"none": 8, "a": 3, "b": 1})

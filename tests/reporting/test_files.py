@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
+from stillray.experiments.console import print_table
 from stillray.experiments.reporting.charts import lay_out_charts
 from stillray.experiments.reporting.figures import draw
 from stillray.experiments.results import Results
@@ -28,6 +29,20 @@ def test_text_in_the_csvs_is_no_formula_and_numbers_stay_numbers(odd_run, odd_na
     assert [(row["repeat"], row["value"]) for row in seeds[2:4]] == [("0", "-0.5"), ("1", "0.5")]
     interval = [float(means[1][key]) for key in ("value", "low", "high")]
     assert interval == pytest.approx([0, -12.706 / 2, 12.706 / 2], rel=1e-4)
+
+
+def test_results_with_nothing_in_them_are_saved(tmp_path):
+    Results(study="empty").save(tmp_path)
+    assert read_csv(tmp_path / "metrics.csv") == Results.load(tmp_path).rows == []
+
+
+def test_a_narrow_terminal_breaks_no_number(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    numbers = [f"{index}.234567" for index in range(9)]
+    print_table(["name", *"abcdefghi"], [["[bold]x", *numbers]])
+    printed = capsys.readouterr().out
+    assert {"[bold]x", *numbers} < set(printed.split())
+    assert max(map(len, printed.splitlines())) <= 40
 
 
 def test_the_pdf_embeds_truetype(odd_run):
