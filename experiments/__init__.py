@@ -43,7 +43,7 @@ def evaluate(
     from stillray.experiments import studies
     from stillray.render.checks import check_choice
 
-    if not callable(study):
-        check_choice("study", study, [name for name in studies.__all__ if name.islower()])
-        study = getattr(studies, study)
-    return study(denoisers, **keys)  # type: ignore[operator]
+    if callable(study):
+        return study(denoisers, **keys)
+    check_choice("study", study, [name for name in studies.__all__ if name.islower()])
+    return getattr(studies, study)(denoisers, **keys)

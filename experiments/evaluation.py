@@ -30,6 +30,7 @@ from stillray.experiments.reporting.write import (
 from stillray.experiments.results import Results
 from stillray.experiments.scenes import SceneSettings
 from stillray.experiments.settings import is_auto, read_tracer
+from stillray.render import Camera, Scene
 from stillray.render.checks import as_device, check_choice
 
 _DEFAULT_DENOISERS = ["relax", "svgf"]
@@ -80,10 +81,12 @@ def _study(config: DictConfig) -> tuple[partial[Any], Hooks]:
     shared = {key: keys[key] for key in _PASSED_ON} | {"device": device, "tracer": tracer}
     shared["metrics"] = _metrics(config.metrics, device)
     scene = SceneSettings.read(config)
-    hooks = Hooks(
-        stage=lambda own, frames: scene.stage(device, tracer, frames, config.fps, own),
-        named=(scene.name, scene.aspect) if config.get("scene") else None,
-    )
+
+    def stage(given: Scene | None, frames: int, path: str) -> tuple[Scene, list[Camera]]:
+        settings = replace(scene, camera={"path": path} | scene.camera)
+        return settings.stage(device, tracer, frames, config.fps, given)
+
+    hooks = Hooks(stage, (scene.name, scene.aspect) if config.get("scene") else None)
     function = get_object(config.study._target_)
     return partial(function, _denoisers(config, device), **shared | own), hooks
 

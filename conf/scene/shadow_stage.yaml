@@ -1,1 +1,2 @@
 _target_: stillray.datasets.study_scenes.shadow_stage
+camera: {path: still}

@@ -91,6 +91,6 @@ def detail_kept(detail: Tensor, halves: Tensor, mask: Tensor) -> Tensor:
 
 def gaussian(image: Tensor, across: float, down: float) -> Tensor:
     """`[B, C, H, W]` blurred by these deviations in pixels; 0 leaves that axis alone."""
-    size = tuple(2 * round(3 * one) + 1 for one in (down, across))
-    deviations = max(down, 1.0 * (down == 0)), max(across, 1.0 * (across == 0))
+    size = 2 * round(3 * down) + 1, 2 * round(3 * across) + 1
+    deviations = down or 1.0, across or 1.0
     return kornia.filters.gaussian_blur2d(image, size, deviations, border_type="replicate")

@@ -48,12 +48,15 @@ class Shadows:
     outline: Tensor
 
     @staticmethod
-    def find(direct_light: Tensor, guides: Frame) -> Shadows:
-        """From `direct_light` `[2, 3, H, W]`, and the guides of the same view."""
-        arrives, contrast = luminance(direct_light)[:, 0]
-        counts = contrast > _LEAST_CONTRAST * contrast[contrast > 0].median().nan_to_num()
-        visibility = (arrives / contrast).where(counts, torch.nan)
-        points = _outlines(visibility.where(~_creases(guides), torch.nan))
+    def find(spread: Tensor, guides: Frame, centred: Tensor | None = None) -> Shadows:
+        """From `direct_light` `[2, 3, H, W]`, and the guides of the same view.
+
+        `spread` is over each pixel's area, which places even a hard edge within a pixel. The
+        visibility and the contrast are of `centred`, if it is given, since references are.
+        """
+        contrast, visibility = _visibility(spread if centred is None else centred)
+        smooth = _visibility(spread)[1]
+        points = _outlines(smooth.where(~_creases(guides), torch.nan))
         index = torch.arange(visibility.numel(), device=visibility.device).view_as(visibility)
         if not len(points):
             return Shadows(
@@ -63,8 +66,8 @@ class Shadows:
         places = torch.stack([index % width, index // width], dim=-1).cpu().numpy()
         gaps, chosen = KDTree(points[:, :2]).query(places)
         x, y, outline = torch.from_numpy(points[chosen].round()).to(index).unbind(-1)
-        distance = torch.from_numpy(gaps).to(visibility) * (visibility - 0.5).sign()
-        belongs = same_surface(guides, (y * width + x)[None, None])[0, 0] & counts
+        distance = torch.from_numpy(gaps).to(visibility) * (smooth - 0.5).sign()
+        belongs = same_surface(guides, (y * width + x)[None, None])[0, 0] & ~visibility.isnan()
         distance = distance.where(belongs, torch.nan)
         return Shadows(contrast, visibility, distance, y * width + x, outline)
 
@@ -115,8 +118,8 @@ class Profile:
         chosen = chosen & (shadows.distance.abs() < reach)
         distance, weight = shadows.distance[chosen], shadows.contrast[chosen]
         floors, bins, pixels = distance.floor().unique(return_inverse=True, return_counts=True)
-        terms = [weight, weight * distance, weight * shadows.visibility[chosen]]
-        terms = torch.stack([*terms, *luminance(errors)[:, 0, chosen]]).double()
+        own = [weight, weight * distance, weight * shadows.visibility[chosen]]
+        terms = torch.stack([*own, *luminance(errors)[:, 0, chosen]]).double()
         sums = terms.new_zeros(len(terms), len(floors)).index_add_(1, bins, terms).cpu()
         means = sums[1:] / sums[0]
         return Profile(floors.cpu() + 0.5, pixels.cpu(), means[0], means[1], means[2:])
@@ -154,15 +157,22 @@ def _ends(count: int) -> tuple[slice, slice]:
     return slice(count), slice(-count, None)
 
 
+def _visibility(direct_light: Tensor) -> tuple[Tensor, Tensor]:
+    """The contrast and the visibility."""
+    arrives, contrast = luminance(direct_light)[:, 0]
+    counts = contrast > _LEAST_CONTRAST * contrast[contrast > 0].median().nan_to_num()
+    return contrast, (arrives / contrast).where(counts, torch.nan)
+
+
 def _creases(guides: Frame) -> Tensor:
-    """`[H, W]`: whether the pixel to the right, or the one below, shows another surface."""
+    """`[H, W]`, the pixels beside one that shows another surface."""
     height, width = guides.color.shape[2:]
-    index = torch.arange(height * width, device=guides.color.device).view(1, 1, height, width)
-    right, below = (
-        index + (index % width < width - 1),
-        index + width * (index // width < height - 1),
-    )
-    return ~(same_surface(guides, right) & same_surface(guides, below))[0, 0]
+    rows, columns = (torch.arange(size, device=guides.color.device) for size in (height, width))
+    sides = [
+        (rows + down).clamp(0, height - 1)[:, None] * width + (columns + across).clamp(0, width - 1)
+        for across, down in ((-1, 0), (1, 0), (0, -1), (0, 1))
+    ]
+    return ~torch.cat([same_surface(guides, side[None, None]) for side in sides]).all(dim=0)[0]
 
 
 def _outlines(visibility: Tensor) -> np.ndarray:
@@ -181,7 +191,7 @@ def _outlines(visibility: Tensor) -> np.ndarray:
 
 
 def _smoothed(coordinates: np.ndarray) -> np.ndarray:
-    """A line without the stairs of a hard edge, whose corners would shorten every distance."""
+    """A line without its wiggles, whose corners would shorten every distance."""
     margin = round(4 * _SMOOTHING / _STEP)
     longer = np.pad(coordinates, margin, "reflect", reflect_type="odd")
     return gaussian_filter1d(longer, _SMOOTHING / _STEP)[margin:-margin]

@@ -167,7 +167,7 @@ def _facts(plan: Plan, cases: Sequence[Case], reference_spps: list[int]) -> list
 
 
 def _add_cautions(results: Results, plan: Plan, short: int, of: int) -> None:
-    cure = "reference_spp" if plan.reference_spp else "reference_budget"
+    cure = "reference_budget" if short else "reference_spp"
     if short:
         results.notes.append(
             f"In {short} of {of} cases the budget of {plan.reference_budget} spp ended before the "

@@ -56,15 +56,15 @@ class Hooks:
     """What the command adds to a study.
 
     Attributes:
-        stage: the scene and cameras of its keys, for a number of frames; from a study's own scene,
-            or else from the one that they name.
+        stage: the scene and cameras of its keys, from a study's own scene or else the one that
+            they name, a number of frames, and the camera path to take if they give none.
         named: the name and aspect of that one, if they name any.
         journal: a folder in which finished cases wait for a run that resumes.
         tell: is given a few words on what is being done.
         is_dry: check the keys, and stop.
     """
 
-    stage: Callable[[Scene | None, int], tuple[Scene, list[Camera]]] | None = None
+    stage: Callable[[Scene | None, int, str], tuple[Scene, list[Camera]]] | None = None
     named: tuple[str, float] | None = None
     journal: Path | None = None
     tell: Callable[[str], object] = lambda words: None
@@ -177,26 +177,34 @@ class Plan:
         return self.scene is not None or self._hooks.named is not None
 
     def subjects(
-        self, own: Mapping[str, Callable[[], Scene]], aspects: Mapping[str, float] | None = None
+        self,
+        own: Mapping[str, Callable[[], Scene]],
+        aspects: Mapping[str, float] | None = None,
+        path: str = "auto",
     ) -> list[Subject]:
-        """The user's scenes, or else the study's own. A study checks its keys before it asks."""
+        """The user's scenes, or else the study's own, with their aspects and camera path.
+
+        A study checks its keys before it asks.
+        """
         if self._hooks.is_dry:
             raise DryRunError
         if self._hooks.named is not None:
             name, aspect = self._hooks.named
-            return [self._subject(name, None, aspect)]
-        scenes = self.scene or {name: make() for name, make in own.items()}
-        aspects = {} if self.scene or aspects is None else aspects
-        return [self._subject(str(k), one, aspects.get(k, WIDE)) for k, one in scenes.items()]
+            return [self._subject(name, None, aspect, "auto")]
+        if self.scene is not None:
+            return [self._subject(str(name), one, WIDE, "auto") for name, one in self.scene.items()]
+        aspects = aspects or {}
+        return [self._subject(k, make(), aspects.get(k, WIDE), path) for k, make in own.items()]
 
-    def _subject(self, name: str, scene: Scene | None, aspect: float) -> Subject:
+    def _subject(self, name: str, scene: Scene | None, aspect: float, path: str) -> Subject:
         if self._hooks.stage is not None:
-            scene, cameras = self._hooks.stage(scene, self.frames)
+            scene, cameras = self._hooks.stage(scene, self.frames, path)
         else:
             assert scene is not None
             scene, cameras = scene.to(self.device), self.camera
             if not isinstance(cameras, list):
-                cameras = camera_path(scene, cameras, frames=self.frames, fps=self.fps)
+                path = path if cameras == "auto" else cameras
+                cameras = camera_path(scene, path, frames=self.frames, fps=self.fps)
         size = picture_size(self.width, self.height, self._area, aspect)
         return Subject(name, scene, [camera.to(self.device) for camera in cameras], *size)
 

@@ -152,8 +152,8 @@ def run_trial(plan: Plan, case: Case) -> Trial:
 def _resolved(module: nn.Module | None, case: Case) -> nn.Module | None:
     if case.resolve is None:
         return module
-    size = {"width": case.subject.width, "height": case.subject.height}
-    return TemporalResolve(module, **size, mode=case.resolve)  # type: ignore[arg-type]
+    width, height = case.subject.width, case.subject.height
+    return TemporalResolve(module, width=width, height=height, mode=case.resolve)
 
 
 def _noisy_frames(

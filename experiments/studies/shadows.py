@@ -16,10 +16,10 @@ from stillray.experiments.instruments.key_light import Light, key_light, lit_by
 from stillray.experiments.lab.cache import SampleCache
 from stillray.experiments.lab.cases import Images, Instrument, run_cases
 from stillray.experiments.lab.galleries import gallery
-from stillray.experiments.lab.plan import Denoisers, Plan, Preset, as_values, one_at_a_time
+from stillray.experiments.lab.plan import Denoisers, Plan, Preset, Subject, as_values, one_at_a_time
 from stillray.experiments.lab.references import render_key
 from stillray.experiments.lab.sweeps import at_base, sweep_charts
-from stillray.experiments.lab.trial import Case, Trial
+from stillray.experiments.lab.trial import Case, Moment, Trial
 from stillray.experiments.reporting.pictures import map_picture
 from stillray.experiments.results import Chart, Results, Table, Value
 from stillray.experiments.settings import is_auto
@@ -73,8 +73,8 @@ def shadow_edges(
         stage(**condition)  # which checks them
 
     @cache
-    def subjects(**condition: Any) -> list[Any]:
-        return plan.subjects({"shadow_stage": partial(stage, **condition)})
+    def subjects(**condition: Any) -> list[Subject]:
+        return plan.subjects({"shadow_stage": partial(stage, **condition)}, path="still")
 
     cases = [
         Case(subject=subject, condition=condition, scored=[plan.frames - 2, plan.frames - 1])
@@ -100,22 +100,20 @@ def _instrument(
 ) -> Instrument:
     subject, (before, now) = trial.case.subject, trial.moments.values()
     size, reach = (subject.width, subject.height), reach or max(subject.height // 8, 4)
-    key = light
-    if light == "auto":
-        key = key_light(plan.tracer, now.scene, now.camera, size[0] / size[1])  # type: ignore[assignment]
+    aspect = subject.width / subject.height
+    key = key_light(plan.tracer, now.scene, now.camera, aspect) if light == "auto" else light
 
-    def shadows_of(moment: Any) -> Shadows:
+    def light_of(moment: Moment, centred: bool) -> Tensor:
         if key is None:
-            return Shadows.find(torch.zeros_like(moment.halves), moment.guides)
+            return torch.zeros_like(moment.halves)
         view = plan.tracer, lit_by(moment.scene, key), moment.camera
-        name = render_key(*view, "direct light", size)
-        both = store.mean(
-            name, samples, lambda _: direct_light(*view, *size, samples), extends=False
-        )
-        return Shadows.find(both.to(plan.device), moment.guides)
+        name = render_key(*view, "direct light", size, centred)
+        render = partial(direct_light, *view, *size, samples, centred=centred)
+        return store.mean(name, samples, lambda _: render(), extends=False).to(plan.device)
 
-    shadows = shadows_of(now)
-    speed = shadows.speed(shadows_of(before), (before.guides, now.guides))
+    shadows = Shadows.find(light_of(now, False), now.guides, light_of(now, True))
+    past = Shadows.find(light_of(before, False), before.guides)
+    speed = shadows.speed(past, (before.guides, now.guides))
     kinds, visibility = shadows.kinds(speed), shadows.visibility
     near = shadows.distance.abs() < _NEAR_PIXELS
     regions = [

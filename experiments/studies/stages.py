@@ -14,7 +14,7 @@ from stillray.experiments.lab.cases import Instrument, run_cases
 from stillray.experiments.lab.galleries import gallery
 from stillray.experiments.lab.plan import Denoisers, Plan, Preset
 from stillray.experiments.lab.trial import Case, Method, Trial
-from stillray.experiments.results import NOISY, Chart, Results, Row, Table
+from stillray.experiments.results import NOISY, Chart, Gallery, Results, Row, Table
 from stillray.experiments.studies.cuts import read_last_frame
 from stillray.render import Frame
 
@@ -70,7 +70,7 @@ def _ablations(name: str, module: nn.Module) -> Mapping[str, nn.Module]:
 
 
 def _instrument(plan: Plan, trial: Trial, _: SampleCache) -> Instrument:
-    def of_one(name: str) -> Any:
+    def of_one(name: str) -> Gallery:
         images = {one: own for one, own in trial.last.images.items() if one.name == name}
         moments = {trial.case.scored[-1]: replace(trial.last, images=images)}
         return gallery(plan, replace(trial, moments=moments), remark=name)

@@ -243,7 +243,7 @@ def _present(results: Results, swept: dict[str, list[Value]]) -> None:
             name=f"{metric}_by_exposure",
             title=f"{title}, by exposure",
             metric=metric,
-            where=at_base({"spp": swept["spp"]}) | {"bin": bins},
+            where=at_base({"spp": swept["spp"]}) | {"bin": [*bins]},
             x="stops",
             x_label="Exposure, stops",
         )

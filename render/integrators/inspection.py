@@ -1,6 +1,6 @@
 """What the renderer knows of each pixel beside its colour: its light's visibility, its mip level.
 
-Both describe the guide surface at the pixel's centre, in one view, and carry no gradient.
+Both describe the guide surface in one view, and carry no gradient.
 """
 
 from collections.abc import Callable
@@ -38,12 +38,19 @@ class _Sight:
 
 
 def direct_light(
-    tracer: PathTracer, scene: Scene, camera: Camera, width: int, height: int, spp: int
+    tracer: PathTracer,
+    scene: Scene,
+    camera: Camera,
+    width: int,
+    height: int,
+    spp: int,
+    *,
+    centred: bool = True,
 ) -> Tensor:
     """`[2, 3, H, W]`: the direct light reflected to the camera, and what it would be unshadowed.
 
     Both come from the same light samples, so their ratio, the visibility, is exactly 0 in an umbra
-    and 1 in full light.
+    and 1 in full light. They are at each pixel's centre, or else spread over its area.
     """
 
     def read(world: World, sight: _Sight) -> list[Tensor]:
@@ -59,7 +66,9 @@ def direct_light(
         clear = world.transmittance(surface.spawn(light.direction, light.reach.where(lit, 0.0)))
         return [one.where(lit, 0.0) for one in tensors_of([unshadowed * clear, unshadowed])]
 
-    return _means(read, tracer, scene, camera, width, height, spp).view(2, 3, height, width)
+    return _means(read, tracer, scene, camera, width, height, spp, centred).view(
+        2, 3, height, width
+    )
 
 
 def mip_level(tracer: PathTracer, scene: Scene, camera: Camera, width: int, height: int) -> Tensor:
@@ -79,7 +88,7 @@ def mip_level(tracer: PathTracer, scene: Scene, camera: Camera, width: int, heig
             level = taps.level.minimum(last).where(level.isnan() & (texture >= 0), level)
         return [level]
 
-    return _means(read, tracer, scene, camera, width, height, 1)[0]
+    return _means(read, tracer, scene, camera, width, height, 1, True)[0]
 
 
 @torch.no_grad()
@@ -92,10 +101,12 @@ def _means(
     width: int,
     height: int,
     spp: int,
+    centred: bool,
 ) -> Tensor:
     """`[C, H, W]`, each pixel's mean over its samples of the C values that `read` gives."""
     world, film, device = world_of(tracer, scene), Film.of(1, width, height, None), scene.device
-    views = view_table(camera.to(device), torch.zeros(1, 2, device=device), width, height)
+    jitter = torch.zeros(1, 2, device=device) if centred else None
+    views = view_table(camera.to(device), jitter, width, height)
     keys = torch.tensor([seed_key(0, "inspection")], dtype=torch.int32, device=device)
     capacity, sums = tracer.wavefront or default_capacity(device, False), None
     for wavefront in wavefronts(film, keys, range(spp), capacity):

@@ -18,7 +18,7 @@ from stillray.experiments.studies import shadow_edges
 from stillray.render import Camera, Material, PathTracer, PointLight, Scene, SunLight
 from stillray.render.integrators.inspection import direct_light
 
-SIZE = {"width": 96, "height": 64, "reach": 20}
+SIZE = {"width": 96, "height": 64, "reach": 20, "visibility_spp": 16}
 GAUSSIAN_WIDTH = 2 * norm.ppf(0.9)
 # Point samples place an edge within a pixel, a bin is a pixel wide, and lines join the bins.
 # Each adds a variance; the last adds its most half way between two.
@@ -37,7 +37,7 @@ def blurred(deviation):
 def test_a_gaussian_blur_reads_as_its_width(turn, device):
     denoisers = {f"{deviation}": blurred(deviation) for deviation in (1.5, 3.0, 4.0)}
     scene = shaded_floor(turn=turn, device=device)
-    results = shadow_edges(denoisers, scene=scene, frames=2, visibility_spp=1, **SIZE, **EXACT)
+    results = shadow_edges(denoisers, scene=scene, frames=2, **SIZE, **EXACT)
     for name in denoisers:
         width = one(results, denoiser=name, metric="edge_width", bin="still").value
         assert abs((width / GAUSSIAN_WIDTH) ** 2 - float(name) ** 2) < GRID_VARIANCE
@@ -61,8 +61,8 @@ def test_the_profile_of_a_blur_is_the_normal_distribution_and_the_regions_are_co
 def test_the_references_width_is_that_of_the_suns_disc():
     radius = 2 * math.tan(math.radians(20 / 2)) / 0.1
     tenth = brentq(lambda x: (math.acos(x) - x * math.sqrt(1 - x * x)) / math.pi - 0.1, 0, 1)
-    keys = EXACT | {"reference_spp": 64}
-    results = shadow_edges({"a": blurred(1)}, scene=shaded_floor(sun=20), frames=2, **SIZE, **keys)
+    keys = EXACT | {"reference_spp": 64} | SIZE | {"visibility_spp": 64}
+    results = shadow_edges({"a": blurred(1)}, scene=shaded_floor(sun=20), frames=2, **keys)
     width = one(results, denoiser="a", metric="reference_width").value
     assert abs(width**2 - (2 * tenth * radius) ** 2) < GAUSSIAN_WIDTH**2 * GRID_VARIANCE
     assert 6 * 64 <= one(results, denoiser="a", metric="psnr", bin="penumbra").pixels <= 8 * 64
@@ -72,7 +72,7 @@ def test_the_references_width_is_that_of_the_suns_disc():
 def test_a_late_shadow_reads_as_so_many_pixels_and_frames(pixels_a_frame, late, device):
     delayed = Planted(lambda frame, past: [frame, *past][max(len(past) - late + 1, 0)].color)
     scene = shaded_floor(speed=pixels_a_frame * 0.1 * 30, wide=3.0, device=device)
-    keys = SIZE | EXACT | {"reach": 10, "visibility_spp": 1}
+    keys = SIZE | EXACT | {"reach": 10}
     results = shadow_edges({"late": delayed}, scene=scene, frames=6, **keys)
     for edge in ("arriving", "leaving"):
         lags = {r.metric: r.value for r in results.select(denoiser="late", bin=edge)}
@@ -81,6 +81,14 @@ def test_a_late_shadow_reads_as_so_many_pixels_and_frames(pixels_a_frame, late, 
         assert lags["lag_frames"] == pytest.approx(late, abs=0.01 * late)
         assert one(results, denoiser="none", bin=edge, metric="lag").value == pytest.approx(0)
     assert not results.select(bin="still")
+
+
+def test_a_hard_shadow_that_creeps_has_its_speed():
+    delayed = Planted(lambda frame, past: (past or [frame])[0].color)
+    keys = SIZE | EXACT | {"reach": 10, "visibility_spp": 64}
+    results = shadow_edges({"a": delayed}, scene=shaded_floor(speed=1.5), frames=7, **keys)
+    lags = {row.metric: row.value for row in results.select(denoiser="a", bin="arriving")}
+    assert (lags["lag"], lags["lag_frames"]) == pytest.approx((3, 6), rel=0.02)
 
 
 def test_a_moving_camera_does_not_make_a_still_shadow_move():
