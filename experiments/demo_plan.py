@@ -17,6 +17,7 @@ from stillray.denoise import TemporalResolve
 from stillray.denoise.resolve.sampling import RATIOS
 from stillray.errors import ArgumentError
 from stillray.experiments.denoisers import build_denoiser
+from stillray.experiments.reporting.write import FILES
 from stillray.experiments.settings import Settings, or_auto
 from stillray.render import Camera, Scene
 from stillray.render.checks import as_count, as_floats, check_choice
@@ -81,7 +82,7 @@ class Plan:
     @property
     def files(self) -> list[str]:
         pictures = (name for frame in range(self.frames) for _, name in self.picture_files(frame))
-        return ["report.html", "metrics.csv", "demo.yaml", *pictures]
+        return [*FILES, "demo.yaml", *pictures]
 
     @property
     def paths(self) -> int:
