@@ -104,6 +104,7 @@ def color_stage(*, device: str | torch.device = "cpu") -> Scene:
         lights=lamps,
         environment=_even_sky() * 0.03,
         cameras=[Camera.look_at((0, 1.6, 4.6), (0, 0.5, 0), fov_y=30.0)],
+        exposure=1.8,
         device=device,
     )
 

@@ -56,17 +56,19 @@ Instrumenting = Callable[[Trial, SampleCache], Instrument]
 @torch.no_grad()
 def run_cases(study: str, plan: Plan, cases: Sequence[Case], instrument: Instrumenting) -> Results:
     """The rows and galleries of all the cases. The study adds its tables and charts."""
-    parts = []
+    parts, reached = [], dict.fromkeys((id(case.subject) for case in cases), 0)
     with opened_cache(plan.cache) as cache:
         for number, case in enumerate(cases):
             plan._hooks.tell(f"Case {number + 1} of {len(cases)}: {describe(case)}")
             entry = _journal_entry(plan, case, number)
             if (part := _finished(entry)) is None:
-                part = _run_case(study, plan, case, instrument, cache)
+                part = _run_case(study, plan, case, instrument, cache, reached[id(case.subject)])
                 _record(part, entry)
             else:
                 plan._hooks.tell("  finished by an earlier run")
             parts.append(part)
+            # Later cases of a scene keep these references, so that their floors compare.
+            reached[id(case.subject)] = int(part.facts[0])
     results = Results(
         study=study,
         rows=[row for part in parts for row in part.rows],
@@ -85,11 +87,11 @@ def describe(case: Case) -> str:
 
 
 def _run_case(
-    study: str, plan: Plan, case: Case, instrument: Instrumenting, cache: SampleCache
+    study: str, plan: Plan, case: Case, instrument: Instrumenting, cache: SampleCache, least: int
 ) -> Results:
     """Its one fact is the references' samples, and it has a caution if they were too few."""
     trial = run_trial(plan, case)
-    spp, is_short = add_references(plan, trial, cache)
+    spp, is_short = add_references(plan, trial, cache, least)
     warn_if_badly_exposed(trial.last.reference, trial.exposure)
     tool, moments = instrument(trial, cache), trial.moments.items()
     floors = _averaged(tool.read({index: moment.halves for index, moment in moments}))

@@ -68,4 +68,5 @@ def worst_windows(errors: Tensor) -> list[list[int]]:
 
 
 def _label(method: Method) -> str:
-    return " ".join([method.name, *(f"{key} {value}" for key, value in method.condition.items())])
+    name = "noisy" if method.module is None else method.name
+    return " ".join([name, *(f"{key} {value}" for key, value in method.condition.items())])

@@ -31,10 +31,15 @@ def render_key(tracer: PathTracer, scene: Scene, camera: Camera, *more: Any) -> 
     return digest(code, settings, scene_content(scene), camera, scene.device.type, more)
 
 
-def add_references(plan: Plan, trial: Trial, cache: SampleCache) -> tuple[int, bool]:
-    """Give each moment its halves. Returns their samples, and whether the budget cut them short."""
+def add_references(
+    plan: Plan, trial: Trial, cache: SampleCache, least: int = 0
+) -> tuple[int, bool]:
+    """Give each moment its halves. Returns their samples, and whether the budget cut them short.
+
+    Refining starts from `least` samples.
+    """
     most = plan.reference_budget // 2 * 2
-    spp = plan.reference_spp or min(_FIRST_SPP, most)
+    spp = plan.reference_spp or min(max(_FIRST_SPP, least), most)
     while True:
         plan._hooks.tell(f"  references at {spp} spp")
         for index, moment in trial.moments.items():
