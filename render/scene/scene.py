@@ -14,6 +14,7 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import (
+    as_count,
     as_device,
     as_floats,
     as_list,
@@ -46,7 +47,9 @@ from stillray.render.scene.mesh import (
     attribute_of,
     check_faces,
     check_indices,
+    handedness,
     joined,
+    transform,
 )
 from stillray.render.scene.originals import Originals
 from stillray.render.scene.textures import Encoded, Textures
@@ -70,7 +73,7 @@ class Scene:
         material_ids: `[F]`, int32 rows of `materials`.
         object_ids: `[F]`, int32 indices into `object_names`.
         environment: the sky's radiance, a latitude-longitude `[3, H, W]`, or None for black.
-        environment_rotation: degrees about +Y, counter-clockwise seen from above.
+        environment_rotation: degrees about +Y, counter-clockwise seen from above; a number or `[]`.
         exposure: the factor on linear light that suits this scene for display.
         time: the moment that the scene shows, in seconds.
     """
@@ -89,7 +92,7 @@ class Scene:
     textures: Textures
     lights: Lights
     environment: Tensor | None
-    environment_rotation: float
+    environment_rotation: float | Tensor
     cameras: list[Camera]
     exposure: float
     time: float = 0.0
@@ -116,7 +119,7 @@ class Scene:
         lights: Sequence[Light | MovingLight] = (),
         textures: Mapping[str, Tensor | Encoded] | None = None,
         environment: Tensor | None = None,
-        environment_rotation: float = 0.0,
+        environment_rotation: float | Tensor = 0.0,
         cameras: Sequence[Camera | Callable[[float], Camera]] = (),
         exposure: float = 1.0,
         duration: float | None = None,
@@ -218,6 +221,27 @@ class Scene:
         fields = joint_fields(first, second)
         return replace(first, **fields, _cache=Cache(), _originals=originals).at(self.time)
 
+    @in_float32()
+    def moved(self, to_world: Any, objects: str | int | Sequence[str | int] | None = None) -> Scene:
+        """The scene with objects, by name or index, under an affine `[4, 4]` matrix; by default all.
+
+        Their normals and tangents follow, and gradients flow back to the matrix. Lights and
+        cameras stay. Like `at`, it shares everything else with this scene.
+        """
+        matrix = as_floats("to_world", to_world, (4, 4)).to(self.device)
+        check_affine(matrix)
+        if handedness(matrix[:3].detach()) <= 0:
+            raise ArgumentError("to_world must neither mirror nor flatten the objects")
+        chosen = self.vertices.new_zeros(len(self.vertices), 1, dtype=torch.bool)
+        chosen[self.faces[torch.isin(self.object_ids, _object_rows(self, objects))].long()] = True
+        scene = copy.copy(self)
+        for key, value in transform(matrix[:3], self.vertices, self.normals, self.tangents).items():
+            # A flat vertex has no normal to turn, and normalising its zeros has no gradient.
+            own = getattr(self, key)
+            has_one = chosen if key == "vertices" else chosen & own[:, :3].any(dim=1, keepdim=True)
+            setattr(scene, key, value.where(has_one, own))
+        return scene
+
     def to(self, device: str | torch.device) -> Scene:
         """The same scene on a device. Gradients flow back."""
         target = as_device(device)
@@ -279,6 +303,24 @@ def check_previous(previous: Scene, scene: Scene) -> None:
         raise ArgumentError("previous_scene must have the device, vertex count and faces of scene")
     if previous.vertices is not scene.vertices:
         _check_reach("previous_scene.vertices", previous.vertices)
+
+
+def _object_rows(scene: Scene, objects: Any) -> Tensor:
+    """The indices of objects. A name stands for every object that has it."""
+    names, rows = scene.object_names, []
+    if objects is None:
+        objects = range(len(names))
+    for one in (
+        objects if isinstance(objects, Sequence) and not isinstance(objects, str) else [objects]
+    ):
+        if not isinstance(one, str):
+            rows.append(as_count("an object's index", one, 0, len(names) - 1))
+        elif one in names:
+            rows += [row for row, name in enumerate(names) if name == one]
+        else:
+            known = ", ".join(map(repr, list(dict.fromkeys(names))[:24]))
+            raise ArgumentError(f"the scene has no object {one!r}; it has {known}")
+    return scene.object_ids.new_tensor(rows)
 
 
 def _check_reach(name: str, vertices: Tensor) -> None:
