@@ -3,11 +3,11 @@ defaults:
   - _self_
 
 out: out/bench
-measure: speed              # or xml, quality, denoise, motion, load, scale
+measure: speed              # or gradient, xml, quality, denoise, motion, load, scale
 spp: auto                   # samples a call, for both renderers
 repeats: 5                  # timed calls after the first; the median counts
 variant: auto               # Mitsuba's: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU
-lambertian: false           # speed: true makes every surface Lambertian and flat, so the pictures agree
+lambertian: false           # speed, gradient: true makes surfaces Lambertian and flat, so both agree
 matched: true               # xml: or false, or some of [filter,distribution,compensation,mips]
 character: null             # motion, quality: an animated file to put in the scene
 frames: ${oc.select:auto.${measure}.frames,100}  # motion: 100 timed frames; quality: a clip of 24

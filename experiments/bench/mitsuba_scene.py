@@ -12,8 +12,9 @@
 What has no place here, such as a clearcoat, is named in a warning.
 """
 
+import re
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -36,6 +37,7 @@ _UNMATCHED_VALUES = (
     "sheen_color",
     "unlit",
 )
+_BASE_COLOR = re.compile(r"material (\d+) \w+\.bsdf\..*(reflectance|base_color)\.(data|value)")
 
 
 def start_mitsuba(variant: str) -> ModuleType:
@@ -59,15 +61,18 @@ def to_mitsuba(
     height: int,
     bounces: int,
     roulette_after: int = 3,
+    integrator: Literal["path", "prb"] = "path",
 ) -> Any:
-    """A loaded Mitsuba scene with the `path` integrator and a box filter. `scene` is on the CPU."""
+    """A loaded Mitsuba scene with a box filter. `scene` is on the CPU."""
     if camera.ortho_height.any():
         raise ArgumentError("the comparison with Mitsuba needs a perspective camera")
     if missing := _left_out(scene):
         warn(f"Mitsuba's copy of the scene lacks its {', '.join(missing)}")
+    # `path` counts a hit before its roulette and `prb` after it.
+    roulette = roulette_after + 1 if integrator == "path" else max(roulette_after, 1)
     plugins: Plugin = {
         "type": "scene",
-        "integrator": {"type": "path", "max_depth": bounces + 1, "rr_depth": roulette_after + 1},
+        "integrator": {"type": integrator, "max_depth": bounces + 1, "rr_depth": roulette},
         "sensor": _sensor(mi, camera, width, height),
     }
     flat = (scene.normals[scene.faces] == 0).flatten(1).all(dim=1)
@@ -76,7 +81,8 @@ def to_mitsuba(
         for smooth in (False, True):
             faces = scene.faces[(scene.material_ids == material) & (flat != smooth)]
             if len(faces):
-                plugins[f"mesh {len(plugins)}"] = _mesh(mi, scene, faces, smooth, material, bsdf)
+                name = f"material {material} {'smooth' if smooth else 'flat'}"
+                plugins[name] = _mesh(mi, scene, faces, smooth, material, bsdf)
     plugins |= {f"light {row}": _light(mi, scene, row) for row in range(len(scene.lights))}
     if scene.environment is not None:
         turn = mi.ScalarTransform4f().rotate([0, 1, 0], scene.environment_rotation)
@@ -86,6 +92,19 @@ def to_mitsuba(
             "to_world": turn,
         }
     return mi.load_dict(plugins)
+
+
+def base_color_keys(parameters: Any) -> dict[int, str]:
+    """By material, the key of its `tinted` base colour among the parameters. Glass has none."""
+    matches = map(_BASE_COLOR.fullmatch, parameters.keys())
+    return {int(match[1]): match[0] for match in matches if match}
+
+
+def tinted(scene: Scene, material: int, key: str) -> Tensor:
+    """A material's colour `[3]` or, if it has a texture, their product `[3, H, W]`."""
+    factor = getattr(scene.materials, key)[material]
+    name = scene.materials.textures[material].get(key)
+    return factor if name is None else as_rgb(scene.textures[name]) * factor[:, None, None]
 
 
 def _left_out(scene: Scene) -> list[str]:
@@ -220,13 +239,8 @@ def _light(mi: ModuleType, scene: Scene, row: int) -> Plugin:
 
 
 def _color(mi: ModuleType, scene: Scene, material: int, key: str) -> Plugin:
-    factor, name = (
-        getattr(scene.materials, key)[material],
-        scene.materials.textures[material].get(key),
-    )
-    if name is None:
-        return {"type": "rgb", "value": factor.tolist()}
-    return _texture(mi, as_rgb(scene.textures[name]) * factor[:, None, None])
+    color = tinted(scene, material, key)
+    return {"type": "rgb", "value": color.tolist()} if color.dim() == 1 else _texture(mi, color)
 
 
 def _texture(mi: ModuleType, image: Tensor) -> Plugin:

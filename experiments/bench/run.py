@@ -4,7 +4,7 @@ import csv
 
 from omegaconf import DictConfig
 
-from stillray.experiments.bench import denoising, measures, quality, speed
+from stillray.experiments.bench import denoising, gradient, measures, quality, speed
 from stillray.experiments.console import print_table
 from stillray.experiments.output import check_output, output_folder
 from stillray.experiments.settings import Settings
@@ -15,6 +15,7 @@ _TABLE, _PICTURE, _SETTINGS = "bench.csv", "bench.png", "bench.yaml"
 # Each measurement, and whether it makes a picture.
 _MEASURES = {
     "speed": (speed.measure, True),
+    "gradient": (gradient.measure, False),
     "xml": (measures.xml, True),
     "denoise": (denoising.measure, False),
     "motion": (measures.motion, True),
