@@ -1,8 +1,17 @@
 """Built-in scenes, camera paths and noisy/clean pairs."""
 
 from stillray.datasets.camera_paths import camera_path
+from stillray.datasets.captures.capture import Capture, load_capture
 from stillray.datasets.clips import Pair, render_clip
 from stillray.datasets.cornell import cornell_box
 from stillray.datasets.sitting_room import interior
 
-__all__ = ["Pair", "camera_path", "cornell_box", "interior", "render_clip"]
+__all__ = [
+    "Capture",
+    "Pair",
+    "camera_path",
+    "cornell_box",
+    "interior",
+    "load_capture",
+    "render_clip",
+]

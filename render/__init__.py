@@ -5,7 +5,7 @@ from stillray.render.display.tone import tone_curve
 from stillray.render.foreign.motion import check_motion
 from stillray.render.frame import Frame
 from stillray.render.integrators.tracer import PathTracer
-from stillray.render.io import load_scene, read_image
+from stillray.render.io import load_scene, read_image, save_scene
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import PointLight, SpotLight, SunLight
 from stillray.render.scene.mapping import TextureMapping
@@ -28,5 +28,6 @@ __all__ = [
     "check_motion",
     "load_scene",
     "read_image",
+    "save_scene",
     "tone_curve",
 ]

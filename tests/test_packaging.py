@@ -15,10 +15,10 @@ FOLDERS = ["stillray", "conf", "datasets", "denoise", "experiments", "render"]
 PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Frame HdrDisplay Material Mesh PathTracer PointLight Scene "
-    "SpotLight SunLight TextureMapping check_motion load_scene read_image tone_curve",
+    "SpotLight SunLight TextureMapping check_motion load_scene read_image save_scene tone_curve",
     "stillray.denoise": "Accumulate AccumulateHistory Oidn OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve reproject",
-    "stillray.datasets": "Pair camera_path cornell_box interior render_clip",
+    "stillray.datasets": "Capture Pair camera_path cornell_box interior load_capture render_clip",
     "stillray.experiments": "evaluate",
     "stillray.experiments.studies": "Results ablation convergence mip_levels shadow_edges table "
     "temporal tone_curves",
@@ -62,6 +62,8 @@ def test_the_public_names_are_the_chosen_ones(name):
         "docs/animation.md",
         "docs/buffers.md",
         "docs/resolve.md",
+        "docs/studies.md",
+        "docs/tone.md",
     ],
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from stillray.render.io.atomic import atomic_path
 from stillray.render.io.environment import load_environment
 from stillray.render.io.images import encode_png, read_image, write_exr, write_png
 from stillray.render.io.load import load_scene
+from stillray.render.io.save import save_scene
 
 __all__ = [
     "atomic_path",
@@ -11,6 +12,7 @@ __all__ = [
     "load_environment",
     "load_scene",
     "read_image",
+    "save_scene",
     "write_exr",
     "write_png",
 ]

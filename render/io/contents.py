@@ -16,6 +16,20 @@ from stillray.render.scene.mesh import Mesh
 from stillray.render.scene.textures import Encoded, color_channels
 
 
+@dataclass(frozen=True)
+class Setting:
+    """The sky and exposure that a saved scene states. The sky is read only if it is wanted.
+
+    Attributes:
+        sky_name, sky: the file as it is named, or "" for no sky, and as it was found, if it was.
+    """
+
+    sky_name: str
+    sky: Path | None
+    rotation: float
+    exposure: float
+
+
 @dataclass(eq=False)
 class Contents:
     """The parts of a scene, in world space, and notes on what was dropped or approximated."""
@@ -26,6 +40,7 @@ class Contents:
     textures: dict[str, Tensor | Encoded] = field(default_factory=dict)
     environment: Tensor | None = None
     environment_rotation: float = 0.0
+    setting: Setting | None = None
     notes: list[str] = field(default_factory=list)
     _noted: set[str] = field(default_factory=set)
     _texture_names: dict[Hashable, str] = field(default_factory=dict)

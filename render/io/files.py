@@ -30,11 +30,16 @@ def blaming(source: object) -> Iterator[None]:
         raise FileError(f"{source}: it does not fit in memory") from error
 
 
-def existing_file(name: str, path: PathLike) -> Path:
-    """The argument `name` as the path of a regular file that is not empty."""
+def as_path(name: str, path: PathLike) -> Path:
+    """The argument `name` as a path, with `~` expanded."""
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"{name} must be a path, not {type(path).__name__}")
-    file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+
+
+def existing_file(name: str, path: PathLike) -> Path:
+    """The argument `name` as the path of a regular file that is not empty."""
+    file = as_path(name, path)
     with blaming(file):
         if not file.is_file():
             raise FileError("it is not a file" if file.exists() else "there is no such file")

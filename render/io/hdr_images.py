@@ -5,8 +5,8 @@ from torch import Tensor
 
 from stillray.render.checks import check_shape
 from stillray.render.display.hdr import SCRGB_NITS
-from stillray.render.io.atomic import atomic_path
 from stillray.render.io.files import PathLike
+from stillray.render.io.images import write_pixels
 
 _REC_709_XY = (0.64, 0.33, 0.30, 0.60, 0.15, 0.06, 0.3127, 0.3290)  # red, green, blue, white
 _PQ_CICP = (9, 16, 0, 1)  # Rec. 2020 primaries, ST 2084, RGB, full range
@@ -18,7 +18,7 @@ def write_scrgb(path: PathLike, signal: Tensor) -> None:
     spec.attribute("compression", "zip")
     spec.attribute("chromaticities", "float[8]", _REC_709_XY)
     spec.attribute("whiteLuminance", SCRGB_NITS)
-    _write(path, "openexr", spec, signal)
+    write_pixels(path, "openexr", spec, signal)
 
 
 def write_pq(path: PathLike, signal: Tensor) -> None:
@@ -26,18 +26,9 @@ def write_pq(path: PathLike, signal: Tensor) -> None:
     spec = _spec(signal, "uint16")
     spec.attribute("oiio:ColorSpace", "pq_rec2020_display")  # or it is also marked as sRGB
     spec.attribute("CICP", "int[4]", _PQ_CICP)
-    _write(path, "png", spec, signal.nan_to_num())
+    write_pixels(path, "png", spec, signal.nan_to_num())
 
 
 def _spec(signal: Tensor, kind: str) -> oiio.ImageSpec:
     check_shape("signal", signal, (3, "H", "W"))
     return oiio.ImageSpec(signal.shape[2], signal.shape[1], 3, kind)
-
-
-def _write(path: PathLike, file_format: str, spec: oiio.ImageSpec, signal: Tensor) -> None:
-    pixels = signal.detach().cpu().float().permute(1, 2, 0).contiguous().numpy()
-    with atomic_path(path) as temporary:
-        file = oiio.ImageOutput.create(file_format)
-        written = file.open(str(temporary), spec) and file.write_image(pixels)
-        if not (file.close() and written):
-            raise OSError(file.geterror())

@@ -71,9 +71,14 @@ def write_exr(path: PathLike, image: Tensor) -> None:
     spec = oiio.ImageSpec(width, height, channels, "float")
     spec.channelnames = _channel_names(channels)
     spec.attribute("compression", "zip")
-    pixels = image.float().permute(1, 2, 0).contiguous().numpy()
+    write_pixels(path, "openexr", spec, image)
+
+
+def write_pixels(path: PathLike, file_format: str, spec: oiio.ImageSpec, image: Tensor) -> None:
+    """Write `[C, H, W]` in one of OpenImageIO's formats, as `spec` describes it."""
+    pixels = image.detach().cpu().float().permute(1, 2, 0).contiguous().numpy()
     with atomic_path(path) as temporary:
-        file = oiio.ImageOutput.create("openexr")
+        file = oiio.ImageOutput.create(file_format)
         written = file.open(str(temporary), spec) and file.write_image(pixels)
         if not (file.close() and written):
             raise OSError(file.geterror())

@@ -15,6 +15,10 @@ LIMITS = {
     "pixels": 2**29,
     "values in an image": 2**31,
     "channels": 1_024,
+    "views": 10_000,
+    "pixels in a capture": 2**28,
+    "bytes in a transforms file": 2**26,
+    "bytes in a COLMAP file": 2**31,
 }
 
 

@@ -48,7 +48,8 @@ def load_scene(
 
     Args:
         environment: the sky, as an .exr or .hdr file or latitude-longitude radiance `[3, H, W]`.
-            Without one, a file that holds no light gets a default sky.
+            Without one, a file from `save_scene` has its own sky and exposure, and any other
+            that holds no light gets a default sky.
         environment_rotation: turns the sky about +Y, in degrees.
         scene: the name or index of one of a glTF file's scenes; by default the file's own choice.
         animation: the name or index of the animation that `at` plays; by default the first.
@@ -61,9 +62,18 @@ def load_scene(
         contents = _read(file, {"scene": scene, "animation": animation})
         with blaming(file):
             loaded = _build(contents)
+    is_dark_on_purpose = False
+    if sky is None and (setting := contents.setting) is not None:
+        loaded.exposure, is_dark_on_purpose = setting.exposure, not setting.sky_name
+        if setting.sky is not None:
+            sky, rotation = load_environment(setting.sky), rotation + setting.rotation
+        elif setting.sky_name:
+            contents.note(
+                f"the sky {setting.sky_name!r} is no file on this disk, so it is left out"
+            )
     if sky is None and contents.environment is not None:
         sky, rotation = contents.environment, rotation + contents.environment_rotation
-    if sky is None and not _has_light(loaded, contents):
+    if sky is None and not is_dark_on_purpose and not _has_light(loaded, contents):
         contents.note("it holds no light, so it gets a default sky; give an environment instead")
         sky = default_sky()
     loaded.environment, loaded.environment_rotation = sky, rotation

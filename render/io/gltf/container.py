@@ -10,8 +10,8 @@ from stillray.errors import FileError
 from stillray.render.io.files import find_file
 from stillray.render.io.gltf.entry import Entry
 
-_GLB_HEADER = struct.Struct("<4sII")  # magic, version, the file's length
-_CHUNK_HEADER = struct.Struct("<I4s")  # the chunk's length, its kind
+GLB_HEADER = struct.Struct("<4sII")  # magic, version, the file's length
+CHUNK_HEADER = struct.Struct("<I4s")  # the chunk's length, its kind
 
 
 class Container:
@@ -70,19 +70,19 @@ class Container:
 
 def _split_glb(content: memoryview) -> dict[bytes, memoryview]:
     """The JSON chunk and the chunk after it, if any, by kind."""
-    if len(content) < _GLB_HEADER.size:
+    if len(content) < GLB_HEADER.size:
         raise FileError("it is truncated within its header")
-    _, version, length = _GLB_HEADER.unpack_from(content)
+    _, version, length = GLB_HEADER.unpack_from(content)
     if version != 2:
         raise FileError(f"it is GLB version {version}; only 2 is supported")
     if len(content) < length:
         raise FileError(f"it is truncated: {len(content):,} of {length:,} bytes")
     chunks: dict[bytes, memoryview] = {}
-    rest = content[_GLB_HEADER.size : length]
+    rest = content[GLB_HEADER.size : length]
     for _ in range(2):
-        if len(rest) >= _CHUNK_HEADER.size:
-            size, kind = _CHUNK_HEADER.unpack_from(rest)
-            rest = rest[_CHUNK_HEADER.size :]
+        if len(rest) >= CHUNK_HEADER.size:
+            size, kind = CHUNK_HEADER.unpack_from(rest)
+            rest = rest[CHUNK_HEADER.size :]
             if size > len(rest):
                 raise FileError("a chunk reaches past the end of the file")
             chunks[kind], rest = rest[:size], rest[size:]

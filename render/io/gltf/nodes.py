@@ -22,13 +22,18 @@ def find_parents(root: Entry) -> dict[Entry, Entry]:
     return parents
 
 
+def chosen_scene(root: Entry, index: int | None) -> Entry | None:
+    """One of the file's scenes, if it has any. By default its own choice, else its first."""
+    if not (scenes := root.children("scenes")):
+        return None
+    return root.target("scene", scenes) if index is None and "scene" in root else scenes[index or 0]
+
+
 def scene_nodes(root: Entry, index: int | None, parents: dict[Entry, Entry]) -> list[Entry]:
-    """A scene's nodes, parents first. By default the file's choice, else its first, else all."""
-    nodes, scenes = root.children("nodes"), root.children("scenes")
-    if index is None and "scene" in root and scenes:
-        tops = root.target("scene", scenes).targets("nodes", nodes)
-    elif scenes:
-        tops = scenes[index or 0].targets("nodes", nodes)
+    """The nodes of `chosen_scene`, parents first; without any scene, all."""
+    nodes = root.children("nodes")
+    if (scene := chosen_scene(root, index)) is not None:
+        tops = scene.targets("nodes", nodes)
     else:
         tops = [node for node in nodes if node not in parents]
     return list(_descend(tops, nodes))

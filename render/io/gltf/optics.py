@@ -8,6 +8,7 @@ from stillray.errors import FileError
 from stillray.render.io.contents import Contents
 from stillray.render.io.files import blaming
 from stillray.render.io.gltf.entry import Entry
+from stillray.render.io.gltf.extras import extras_of
 from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import Light, PointLight, SpotLight, SunLight
 
@@ -22,25 +23,29 @@ def read_camera(entry: Entry) -> Camera:
         lens = {"ortho_height": 2 * abs(entry.child("orthographic").number("ymag"))}
         if np.float32(lens["ortho_height"]) == 0:
             raise FileError(f"{entry.where}.orthographic.ymag must not be 0")
+    extras = extras_of(entry)
+    shift, aspect = extras.numbers("shift", (0, 0)), extras.number("pixel_aspect", 1)
     with blaming(entry.where):
-        return Camera.from_matrix(np.eye(4), **lens)
+        return Camera.from_matrix(np.eye(4), shift=shift, pixel_aspect=aspect, **lens)
 
 
 def read_light(entry: Entry, contents: Contents) -> Light:
     """A punctual light. A radiance of 1 is 1 cd/m², so candela and lux carry over."""
     kind = entry.choice("type", ("point", "spot", "directional"))
     strength = entry.number("intensity", 1) * np.array(entry.numbers("color", (1, 1, 1)))
+    size = extras_of(entry).number("size", 0)
     if kind == "directional":
-        return SunLight(direction=_AHEAD, irradiance=strength)
+        return SunLight(direction=_AHEAD, irradiance=strength, angle=size)
     if "range" in entry:
         contents.note("the range of lights is ignored; they fall off with the square of distance")
     if kind == "point":
-        return PointLight(position=_ORIGIN, intensity=strength)
+        return PointLight(position=_ORIGIN, intensity=strength, radius=size)
     spot = entry.child("spot")
     return SpotLight(
         position=_ORIGIN,
         direction=_AHEAD,
         intensity=strength,
+        radius=size,
         inner_angle=math.degrees(spot.number("innerConeAngle", 0)),
         outer_angle=math.degrees(spot.number("outerConeAngle", math.pi / 4)),
     )

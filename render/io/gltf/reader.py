@@ -8,8 +8,9 @@ from stillray.render.io.gltf.animation import read_nodes, read_tracks
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.entry import Entry
 from stillray.render.io.gltf.extensions import check_extensions, check_version
+from stillray.render.io.gltf.extras import read_setting
 from stillray.render.io.gltf.meshes import read_meshes
-from stillray.render.io.gltf.nodes import find_parents, scene_nodes
+from stillray.render.io.gltf.nodes import chosen_scene, find_parents, scene_nodes
 from stillray.render.io.gltf.optics import read_camera, read_light
 from stillray.render.io.gltf.reach import Reach
 from stillray.render.scene.animation import bind
@@ -46,6 +47,7 @@ def read_gltf(file: Container, scene: int | None, animation: int | None) -> Cont
         contents.meshes.append(placed)
     _add_cameras_and_lights(file, shown, rig, reach, contents)
     contents.drop_unused_textures()
+    contents.setting = read_setting(file, chosen_scene(file.root, scene) or Entry({}))
     return contents
 
 

@@ -10,8 +10,8 @@ from stillray.render.scene.mapping import TextureMapping
 
 IMAGE_EXTENSIONS = ("MSFT_texture_dds", "EXT_texture_webp")
 TRANSFORM = "KHR_texture_transform"
-_REPEAT, _NEAREST = 10497, 9728
-_WRAPS = {_REPEAT: "repeat", 33071: "clamp", 33648: "mirror"}
+_REPEAT, NEAREST = 10497, 9728
+WRAPS = {_REPEAT: "repeat", 33071: "clamp", 33648: "mirror"}
 
 
 class Images:
@@ -59,10 +59,10 @@ def read_mapping(file: Container, use: Entry, uv_set: int) -> TextureMapping:
     (u, v), (across, down) = transform.numbers("offset", (0, 0)), transform.numbers("scale", (1, 1))
     angle = transform.number("rotation", 0)  # counter-clockwise in a picture, where v points down
     cos, sin = math.cos(angle), math.sin(angle)
-    wrap = [_WRAPS[sampler.choice(key, _WRAPS, _REPEAT)] for key in ("wrapS", "wrapT")]
+    wrap = [WRAPS[sampler.choice(key, WRAPS, _REPEAT)] for key in ("wrapS", "wrapT")]
     return TextureMapping(
         uv_set=uv_set,
         matrix=((cos * across, sin * down, u), (-sin * across, cos * down, v)),
         wrap=wrap,
-        nearest=sampler.count("magFilter", 0) == _NEAREST,
+        nearest=sampler.count("magFilter", 0) == NEAREST,
     )
