@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 out: out/bench
-measure: speed              # or gradient, xml, quality, denoise, motion, load, scale
+measure: speed              # or gradient, memory, xml, quality, denoise, motion, load, scale
 spp: auto                   # samples a call, for both renderers
 repeats: 5                  # timed calls after the first; the median counts
 variant: auto               # Mitsuba's: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU
@@ -14,15 +14,17 @@ frames: ${oc.select:auto.${measure}.frames,100}  # motion: 100 timed frames; qua
 denoisers: [relax, svgf]    # quality, denoise: names of denoiser configs, those in --config-dir too
 scored_pairs: 2             # quality: how many pairs of consecutive frames get references
 reference_spp: auto         # quality: even, since a reference is rendered in two halves
+spps: [16, 256]             # memory: unless a size is given, the first fills one wavefront
 triangles: [750000, 1500000, 3000000]  # scale
 formats: [glb, obj, ply]    # scale
 tracer:
   bounces: 4
-  compile: true
+  compile: ${oc.select:auto.${measure}.compile,true}
 auto:                       # what auto means on each kind of device
   cpu: {width: 640, height: 360, spp: 8, variant: llvm_ad_rgb}
   gpu: {width: 1920, height: 1080, spp: 64, variant: cuda_ad_rgb}
   denoise: {frames: 24}
+  memory: {compile: false}  # or each of its processes would compile
   quality:
     frames: 24
     cpu: {width: 256, height: 144, spp: 1, reference_spp: 128}

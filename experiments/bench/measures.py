@@ -31,7 +31,7 @@ def xml(config: DictConfig, settings: Settings) -> Result:
         spp,
         bounces,
         settings.device,
-        matched=config.matched if isinstance(config.matched, bool) else _listed(config, "matched"),
+        matched=config.matched if isinstance(config.matched, bool) else listed(config, "matched"),
         repeats=config.repeats,
         seed=settings.seed,
         variant=variant,
@@ -84,7 +84,7 @@ def load(config: DictConfig, settings: Settings) -> Result:
 
 def scale(config: DictConfig, settings: Settings) -> Result:
     """How loading and a first render grow with a file's triangles."""
-    suffixes = [f".{name}" for name in _listed(config, "formats")]
+    suffixes = [f".{name}" for name in listed(config, "formats")]
     return Result(
         "Generated hills",
         ["load, s", "first render, s", "peak memory, GiB"],
@@ -95,10 +95,11 @@ def scale(config: DictConfig, settings: Settings) -> Result:
                 one.first_render,
                 one.peak_memory / 2**30,
             )
-            for one in time_sizes(_listed(config, "triangles"), suffixes, settings.device)
+            for one in time_sizes(listed(config, "triangles"), suffixes, settings.device)
         ],
     )
 
 
-def _listed(config: DictConfig, key: str) -> list:
+def listed(config: DictConfig, key: str) -> list:
+    """A key's list, for which a single value may stand."""
     return list(config[key]) if isinstance(config[key], ListConfig) else [config[key]]

@@ -2,9 +2,9 @@
 
 import csv
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
-from stillray.experiments.bench import denoising, gradient, measures, quality, speed
+from stillray.experiments.bench import denoising, gradient, measures, memory, quality, speed
 from stillray.experiments.console import print_table
 from stillray.experiments.output import check_output, output_folder
 from stillray.experiments.settings import Settings
@@ -16,6 +16,7 @@ _TABLE, _PICTURE, _SETTINGS = "bench.csv", "bench.png", "bench.yaml"
 _MEASURES = {
     "speed": (speed.measure, True),
     "gradient": (gradient.measure, False),
+    "memory": (memory.measure, False),
     "xml": (measures.xml, True),
     "denoise": (denoising.measure, False),
     "motion": (measures.motion, True),
@@ -39,6 +40,7 @@ def run(config: DictConfig) -> None:
             csv.writer(file).writerows([["figure", *result.columns], *result.rows])
         if result.picture is not None:
             write_png(folder / _PICTURE, result.picture)
+        OmegaConf.resolve(config.tracer)
         description = settings.describe(config, **result.chosen)
         (folder / _SETTINGS).write_text(description, encoding="utf-8")
     print(result.heading(settings.device))
