@@ -44,7 +44,7 @@ def floor(y=0.0, material=None, size=10.0, **more):
 
 
 def ceiling_lamp(y=2.0, radiance=5.0, size=0.5):
-    return quad((0, y, 0), (size, 0, 0), (0, 0, size), lamp(radiance, name="lamp"))
+    return quad((0, y, 0), (size, 0, 0), (0, 0, size), lamp(radiance, name="lamp"), name="lamp")
 
 
 def box(material, half=(1.0, 1.0, 1.0), center=(0.0, 0.0, 0.0), inward=False):

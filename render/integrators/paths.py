@@ -11,6 +11,7 @@ from stillray.render.rays.query import Rays
 from stillray.render.records import map_tensors, take_rows
 from stillray.render.sampling.sequences import SAMPLERS, Stream
 from stillray.render.shading.bsdf.stack import bsdf_at
+from stillray.render.shading.lights.punctual import Punctual
 from stillray.render.shading.media import transmitted
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.shading.texture_set import Texels
@@ -52,6 +53,7 @@ class Bounce:
         direct: the light sample's contribution, if its `shadow` ray is clear.
         density, pick: of the BSDF sample, and the random number that chose a light.
         left_diffusely, left_specularly: the new ray leaves the guide surface by that lobe.
+        boost: roulette's factor on the throughput, if the world `moves`.
     """
 
     shadow: Rays
@@ -60,6 +62,7 @@ class Bounce:
     pick: Tensor
     left_diffusely: Tensor
     left_specularly: Tensor
+    boost: Tensor | None
 
 
 @dataclass(eq=False)
@@ -92,10 +95,17 @@ def trace_paths(
     for bounce in range(first, settings.bounces):
         numbers = _draw(stream, stream.sample.new_full((), bounce), settings.sampler)
         gamble = paths.seen.new_full((), bounce >= settings.roulette_after)
+        before = paths, surface, texels
         paths, event = _scatter(paths, world, surface, texels, numbers, gamble)
         transmittance = world.transmittance(event.shadow)
-        surface = world.find_surface(paths.rays, paths.cone)
-        light = _collect(light, world, paths, event, surface, transmittance)
+        if world.moves:
+            light, paths, surface = _arrive_pinned(
+                light, world, before, paths, event, transmittance
+            )
+        else:
+            surface = world.find_surface(paths.rays, paths.cone)
+            light = _collect(light, world, paths, event, surface, transmittance)
+        del before
         if bounce + 1 == settings.bounces:
             break
 
@@ -163,10 +173,7 @@ def _scatter(
     light_u, bsdf_u, kind, lobe = numbers[0].unbind()
     light_v, bsdf_v, pick, roulette = numbers[1].unbind()
     bsdf = bsdf_at(world.materials, surface, texels, -paths.rays.direction)
-    found, before = surface.triangle >= 0, paths.throughput
-    paths = replace(
-        paths, throughput=Lobes(*map(surface.dimmed, (before.diffuse, before.specular)))
-    )
+    found, paths = surface.triangle >= 0, _dimmed(paths, surface)
 
     light = world.lights.sample(surface, kind, pick, light_u, light_v)
     response = bsdf.evaluate(light.direction)
@@ -189,8 +196,58 @@ def _scatter(
     seen = paths.seen & bsdf.clear & sample.onward
     left = paths.seen & ~bsdf.clear & alive & (brightest > 0)  # in the replay too
     by_lobe = left & sample.diffusely, left & ~sample.diffusely
-    event = Bounce(shadow, direct, sample.density, pick, *by_lobe)
+    event = Bounce(shadow, direct, sample.density, pick, *by_lobe, boost if world.moves else None)
     return Paths(rays, cone, Lobes(kept.diffuse * boost, kept.specular * boost), seen), event
+
+
+def _dimmed(paths: Paths, surface: Surface) -> Paths:
+    colors = paths.throughput.diffuse, paths.throughput.specular
+    return replace(paths, throughput=Lobes(*map(surface.dimmed, colors)))
+
+
+def _arrive_pinned(
+    light: Light,
+    world: World,
+    before: tuple[Paths, Surface, Texels],
+    paths: Paths,
+    event: Bounce,
+    transmittance: Tensor,
+) -> tuple[Light, Paths, Surface]:
+    """Find the next hits and `_collect`, with each lobe's ray pinned to the point that it finds.
+
+    No value changes. A light sample moves with its light, so a BSDF sample must too, or their
+    weights would not add up to 1 as they move. And a pinned path meets no crease, so only
+    silhouettes are left for `boundaries`. A spike's ray is not free to turn: its hit slides.
+    """
+    assert event.boost is not None
+    by_lobe, scale = event.density > 0, event.boost / event.density.clamp(min=1e-12)
+    with torch.no_grad():
+        bsdf = bsdf_at(world.materials, *before[1:], -before[0].rays.direction)
+    arrived = _dimmed(*before[:2])
+
+    def along(direction: Vec3, jacobian: Tensor) -> Paths:
+        turn = select(by_lobe, direction - direction.detach(), 0.0)
+        growth = (jacobian / jacobian.detach()).where(by_lobe & (jacobian > 0), 1.0)
+        response = bsdf.evaluate(paths.rays.direction.detach() + turn)
+        changes = ((one - one.detach()) * scale for one in (response.diffuse, response.specular))
+        throughput = map_tensors(
+            lambda own, change: own * growth + change, paths.throughput, _carry(arrived, *changes)
+        )
+        rays = replace(paths.rays, direction=paths.rays.direction + turn)
+        return replace(paths, rays=rays, throughput=throughput)
+
+    triangle = world.accelerator.closest(paths.rays).triangle
+    plane = world.geometry.fetch(triangle.clamp(min=0))[0]
+    onward = along(*plane.pinned(paths.rays, (triangle >= 0) & (plane.area > 1e-15)))
+    surface = world.find_surface(onward.rays, onward.cone, triangle)
+    # A ray passes through a punctual light, so it is pinned there apart.
+    surfaces, punctual = world.lights.apart()
+    light = _collect(light, replace(world, lights=surfaces), onward, event, surface, transmittance)
+    for source in punctual.sources:
+        assert isinstance(source, Punctual)
+        passing, unlit = along(*source.pinned(paths.rays, event.pick)), 0 * transmittance
+        light = _collect(light, replace(world, lights=punctual), passing, event, surface, unlit)
+    return light, onward, surface
 
 
 def _matters(color: Lobes) -> Tensor | bool:

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import torch
 from torch import Tensor
 
 from stillray.render.integrators.film import expose
-from stillray.render.integrators.guides import find_guides
-from stillray.render.integrators.paths import PathSettings, start_paths, trace_paths
-from stillray.render.integrators.replay import Part
+from stillray.render.integrators.guides import Guides, find_guides
+from stillray.render.integrators.paths import Light, PathSettings, start_paths, trace_paths
+from stillray.render.integrators.replay import Part, Pull
 from stillray.render.integrators.view import first_rays
 from stillray.render.integrators.wavefronts import Film, Wavefront, default_capacity, wavefronts
 from stillray.render.integrators.world import World
+from stillray.render.rays.query import Rays
+from stillray.render.sampling.sequences import Stream
+from stillray.render.shading.surface import Cone, Surface
 from stillray.render.stage import compiled
 
 Progress = Callable[[int], object]
@@ -45,14 +49,30 @@ class RenderPass:
             with compiled(self.use_compiler):
                 planes = self._trace(world, views, wavefront)
             yield wavefront.columns, planes
+            del planes
             if self.progress is not None:
                 self.progress(len(wavefront.pixels.x))
 
+    def pull(self, inputs: tuple[World, Tensor], upstream: Tensor) -> Iterator[Pull]:
+        """Each wavefront's planes with their gradients, but for those that the loss ignores."""
+        counts = upstream.any(dim=1).tolist()
+        for columns, planes in self(inputs):
+            yield list(compress(zip(planes, upstream[:, columns]), counts))
+            del planes  # or their graph would live on through the next wavefront
+
     def _trace(self, world: World, views: Tensor, wavefront: Wavefront) -> list[Tensor]:
         rays, cone = first_rays(world, wavefront.pixels, views, self.settings.sampler)
-        paths, surface = start_paths(rays, cone), world.find_surface(rays, cone)
-        texels = world.read_textures(surface, paths.seen)
-        guides = find_guides(world, rays, cone, surface, texels, self.settings.bounces)
-        world = replace(world, motion=None)  # or the path loop would compile again for it
-        light = trace_paths(world, self.settings, paths, wavefront.pixels.stream, surface, texels)
+        surface = world.find_surface(rays, cone)
+        guides, light = shade(world, self.settings, rays, cone, wavefront.pixels.stream, surface)
         return expose(world, wavefront, len(self.samples), rays, surface, guides, light)
+
+
+def shade(
+    world: World, settings: PathSettings, rays: Rays, cone: Cone, stream: Stream, surface: Surface
+) -> tuple[Guides, Light]:
+    """All that the camera's rays see, given where they end."""
+    paths = start_paths(rays, cone)
+    texels = world.read_textures(surface, paths.seen)
+    guides = find_guides(world, rays, cone, surface, texels, settings.bounces)
+    world = replace(world, motion=None)  # or the path loop would compile again for it
+    return guides, trace_paths(world, settings, paths, stream, surface, texels)

@@ -11,6 +11,7 @@ from torch import Tensor
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_batch, as_count, as_number, check_choice
 from stillray.render.frame import Frame
+from stillray.render.integrators.backward import Backward
 from stillray.render.integrators.compile_policy import repays_compiling
 from stillray.render.integrators.film import PLANES, develop
 from stillray.render.integrators.paths import PathSettings
@@ -33,9 +34,9 @@ MOST_SPP = 1 << 24
 class PathTracer:
     """A differentiable path tracer. Call it with a scene and a camera to get a `Frame`.
 
-    Gradients are right for materials, textures, the environment and lights' colours. For vertices,
-    cameras, glass's index and lights' places and sizes they leave out moving edges: silhouettes,
-    the borders of shadows, and a light's own outline as BSDF samples see it.
+    Gradients reach every float tensor of the scene and the camera, with the moving edges of
+    silhouettes, shadows and indirect light. They leave out edges that are seen or lit by way of
+    mirrors and glass, lines where meshes touch or cut each other, and the outlines of alpha masks.
 
     Attributes:
         bounces: scattering events a path; 0 shows emitters alone, 1 is direct light.
@@ -125,7 +126,8 @@ class PathTracer:
 
         world = world_of(self, scene, previous_scene)
         views = view_table(camera, jitter, width, height)
-        planes = replayed((world, views), (PLANES, film.pixel_count), *passes)
+        backward = Backward.of(passes[1], scene, views)
+        planes = replayed((world, views), (PLANES, film.pixel_count), passes[0], backward)
         frame = develop(planes, film, camera, previous_camera, jitter)
         if crop is not None:
             frame.camera = crop_camera(camera, film.window, (width, height))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,7 +15,7 @@ from stillray.render.sampling.sequences import SAMPLERS, Stream, mixed
 from stillray.render.scene.camera import Camera
 from stillray.render.shading.surface import Cone
 from stillray.render.stage import stage
-from stillray.render.vector import Vec3, gather, length, pad_rows
+from stillray.render.vector import Scalar, Vec3, cross, dot, gather, length, pad_rows
 
 PIXEL_SLOT = 0
 """The slot of the random numbers that place a sample in its pixel."""
@@ -50,30 +51,65 @@ def view_table(camera: Camera, jitter: Tensor | None, width: int, height: int) -
     return pad_rows(torch.cat([parts[name] for name in _COLUMNS], dim=1).float())
 
 
+@dataclass(eq=False)
+class Lens:
+    """The views of N samples, as `view_table` has them. Places are (x, y) in pixels."""
+
+    right: Vec3
+    up: Vec3
+    back: Vec3
+    eye: Vec3
+    focal: list[Tensor]
+    center: list[Tensor]
+    jitter: list[Tensor]
+    free: Tensor
+    parallel: Tensor
+
+    @staticmethod
+    def of(views: Tensor, view: Tensor) -> Lens:
+        columns = iter(gather(views, view))
+        parts = [list(islice(columns, count)) for count in _COLUMNS.values()]
+        right, up, back, eye = (Vec3(*part) for part in parts[:4])
+        focal, center, jitter, (free,), (parallel,) = parts[4:]
+        return Lens(right, up, back, eye, focal, center, jitter, free, parallel)
+
+    def rays(self, pixel: Sequence[Tensor], within: Sequence[Scalar]) -> tuple[Rays, Cone]:
+        """The rays through `pixel + within` plus the jitter, and cones a pixel wide."""
+        x, y = (
+            (whole - center + (part + jitter)) / focal
+            for whole, part, center, jitter, focal in zip(
+                pixel, within, self.center, self.jitter, self.focal
+            )
+        )
+        # The place in the picture turns a pinhole's ray, and shifts an orthographic one.
+        aside, parallel = self.right * x - self.up * y, self.parallel
+        through = aside * (1 - parallel) - self.back
+        stretch = length(through)
+        pixel_size = (1 / (self.focal[1] * stretch)).detach()
+        cone = Cone(pixel_size * parallel.detach(), pixel_size * (1 - parallel).detach())
+        return Rays(self.eye + aside * parallel, through / stretch, torch.full_like(x, FAR)), cone
+
+    def homogeneous(self, point: Vec3) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """x w, y w, w and the depth of points, where (x, y) is the place of their `rays`."""
+        # By the inverse rather than the transpose, so that the gradient is right for any matrix.
+        offset = (point - self.eye) / dot(self.right, cross(self.up, self.back))
+        pairs = (self.up, self.back), (self.right, self.back), (self.up, self.right)
+        across, down, depth = (dot(offset, cross(*pair)) for pair in pairs)
+        w = depth * (1 - self.parallel) + self.parallel
+        x, y = (
+            along * focal + (center - jitter) * w
+            for along, focal, center, jitter in zip(
+                (across, down), self.focal, self.center, self.jitter
+            )
+        )
+        return x, y, w, depth
+
+
 @stage
 def camera_rays(pixels: Pixels, views: Tensor, sampler: str) -> tuple[Rays, Cone]:
     """Each sample's ray, and a cone that is one pixel wide."""
-    columns = iter(gather(views, pixels.view))
-    view = {name: list(islice(columns, count)) for name, count in _COLUMNS.items()}
-    right, up, back, eye = (Vec3(*view[name]) for name in ("right", "up", "back", "eye"))
-    (free,), (parallel,) = view["free"], view["parallel"]
-    x, y = (
-        (pixel - center + (0.5 + jitter + (drawn - 0.5) * free)) / focal
-        for pixel, drawn, center, jitter, focal in zip(
-            (pixels.x, pixels.y),
-            SAMPLERS[sampler](pixels.stream, PIXEL_SLOT),
-            view["center"],
-            view["jitter"],
-            view["focal"],
-        )
-    )
-    # The place in the picture turns a pinhole's ray, and shifts an orthographic one.
-    aside, pinhole = right * x - up * y, 1 - parallel
-    through = aside * pinhole - back
-    stretch = length(through)
-    pixel_size = (1 / (view["focal"][1] * stretch)).detach()
-    cone = Cone(pixel_size * parallel.detach(), pixel_size * pinhole.detach())
-    return Rays(eye + aside * parallel, through / stretch, torch.full_like(x, FAR)), cone
+    lens, drawn = Lens.of(views, pixels.view), SAMPLERS[sampler](pixels.stream, PIXEL_SLOT)
+    return lens.rays((pixels.x, pixels.y), [0.5 + (one - 0.5) * lens.free for one in drawn])
 
 
 def first_rays(world: World, pixels: Pixels, views: Tensor, sampler: str) -> tuple[Rays, Cone]:

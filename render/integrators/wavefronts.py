@@ -54,11 +54,11 @@ class Wavefront:
 def wavefronts(film: Film, keys: Tensor, samples: range, capacity: int) -> Iterator[Wavefront]:
     """Every sample of every pixel, at most `capacity` at a time. `keys` `[B]` are the seeds'."""
     left, top, across, down = film.window
-    for columns in _even_parts(range(film.pixel_count), capacity):
+    for columns in even_parts(range(film.pixel_count), capacity):
         index = torch.arange(columns.start, columns.stop, device=keys.device)
         view, y, x = index // (across * down), index // across % down + top, index % across + left
         places = [view.int(), x.int(), y.int(), pixel_key(keys[view], (y * film.width + x).int())]
-        for part in _even_parts(samples, max(capacity // len(columns), 1)):
+        for part in even_parts(samples, max(capacity // len(columns), 1)):
             view, x, y, key = (place.repeat(len(part)) for place in places)
             row = torch.arange(len(key), dtype=torch.int32, device=keys.device)
             pixels = Pixels(view, x, y, Stream(key, row // len(columns) + part.start))
@@ -67,7 +67,7 @@ def wavefronts(film: Film, keys: Tensor, samples: range, capacity: int) -> Itera
             )
 
 
-def _even_parts(whole: range, most: int) -> Iterator[range]:
+def even_parts(whole: range, most: int) -> Iterator[range]:
     count = -(-len(whole) // most)
     for part in range(count):
         yield whole[part * len(whole) // count : (part + 1) * len(whole) // count]

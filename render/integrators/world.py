@@ -36,6 +36,7 @@ class World:
         diagonal: `[]`, of the box around the scene, in metres.
         anisotropy: `[]`, the most texture taps at a surface that the camera sees.
         footprint_scale: `[]`, the factor on ray cones' footprints; 0 reads textures at full size.
+        moves: a gradient is being taken for something that moves hits or lights.
     """
 
     backend: str
@@ -49,6 +50,7 @@ class World:
     diagonal: Tensor
     anisotropy: Tensor
     footprint_scale: Tensor
+    moves: bool = False
 
     @staticmethod
     def of(
@@ -80,9 +82,10 @@ class World:
             footprint_scale=diagonal.new_full((), footprint_scale),
         )
 
-    def find_surface(self, rays: Rays, cone: Cone) -> Surface:
-        """Where each ray ends."""
-        surface = surface_at(self.accelerator.closest(rays).triangle, self.geometry, rays, cone)
+    def find_surface(self, rays: Rays, cone: Cone, triangle: Tensor | None = None) -> Surface:
+        """Where each ray ends; on these triangles `[N]`, if they are known."""
+        triangle = self.accelerator.closest(rays).triangle if triangle is None else triangle
+        surface = surface_at(triangle, self.geometry, rays, cone)
         if (solids := self.materials.solids) is not None:
             surface.media = media_at(surface.material, surface.front, solids, cone.absorption)
         return surface

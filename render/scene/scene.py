@@ -223,7 +223,7 @@ class Scene:
 
     @in_float32()
     def moved(self, to_world: Any, objects: str | int | Sequence[str | int] | None = None) -> Scene:
-        """The scene with objects, by name or index, under an affine `[4, 4]` matrix; by default all.
+        """The scene with all objects, or some by name or index, under an affine `[4, 4]`.
 
         Their normals and tangents follow, and gradients flow back to the matrix. Lights and
         cameras stay. Like `at`, it shares everything else with this scene.

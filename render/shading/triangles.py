@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from stillray.render.rays.query import Rays
-from stillray.render.vector import Vec3, cross, dot, length, sign
+from stillray.render.vector import Vec3, cross, dot, length, select, sign
 
 ROUNDING = 2.0**-21
 """A bound on the relative error of a hit point or a triangle test in float32."""
+
+_LEAST_COSINE = 1e-3  # its logarithm's gradient has no bound
 
 
 @dataclass(eq=False)
@@ -66,6 +68,19 @@ class Triangle:
         )
         total = first + second + third
         return distance, second / total, third / total
+
+    def pinned(self, rays: Rays, found: Tensor) -> tuple[Vec3, Tensor]:
+        """Directions that stay on the points which rays have `found`, as both ends move.
+
+        The second result is the Jacobian from the triangles' own coordinates to solid angle.
+        """
+        with torch.no_grad():
+            _, second, third = self.meet(rays)
+        offset = select(found, self.point(second, third) - rays.origin, rays.direction.detach())
+        distance = length(offset).maximum(self.margin())
+        direction = offset / distance
+        cosine = dot(direction, self.normal).abs().clamp(min=_LEAST_COSINE)
+        return direction, (cosine * self.area / (distance * distance)).where(found, 1.0)
 
     def margin(self) -> Tensor:
         """How far from the plane, in metres, a ray must start so as not to meet this triangle."""

@@ -16,12 +16,12 @@ from stillray.render.sampling.distribution import Distribution
 from stillray.render.sampling.warps import uniform_triangle
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.geometry import Geometry, interpolated
-from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, with_floor
+from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, Spot, with_floor
 from stillray.render.shading.material_table import MaterialTable
 from stillray.render.shading.placement import Uv
 from stillray.render.shading.surface import Surface
 from stillray.render.shading.triangles import ROUNDING
-from stillray.render.vector import Vec3, dot, length, pad_rows, select
+from stillray.render.vector import Vec3, dot, length, normalize, pad_rows, select
 
 
 @dataclass(eq=False)
@@ -73,7 +73,7 @@ class Emitters:
             power.sum(), pad_rows(triangles), choice, area_density, geometry, materials, cutouts
         )
 
-    def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
+    def sample(self, surface: Spot, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
         item = self.choice.draw(u)
         triangle = self.triangles.index_select(0, item)
         plane, corners, material = self.geometry.fetch(triangle)
@@ -94,6 +94,9 @@ class Emitters:
             radiance, lit = radiance * opacity, lit & (opacity > 0)
         density = (1 / solid_angle.detach().clamp(min=1 / SHARP)).where(lit, 0.0)
         return LightSample(direction, (distance - short).detach(), radiance * solid_angle, density)
+
+    def follow(self, origin: Vec3, spot: Spot, sample: LightSample, pick: Tensor) -> Vec3:
+        return normalize(spot.position + sample.direction * sample.reach - origin)
 
     def arriving(self, rays: Rays, surface: Surface, pick: Tensor) -> Arrival:
         uvs = [(footprint.u, footprint.v) for footprint in surface.footprints]

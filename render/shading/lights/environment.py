@@ -19,7 +19,7 @@ from stillray.render.rays.query import FAR, Rays
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.atlas import Atlas, pack_images
-from stillray.render.shading.lights.source import Arrival, LightSample, with_floor
+from stillray.render.shading.lights.source import Arrival, LightSample, Spot, with_floor
 from stillray.render.shading.surface import Surface
 from stillray.render.vector import Vec3, safe_sqrt, select
 
@@ -52,28 +52,30 @@ class Environment:
             return None
         image = image.to(scene.device, torch.float32)
         texels, rows, cells, mean = scene._cache.get("environment", image, lambda: _prepare(image))
-        turn, row_scale = scene.environment_rotation / 360 % 1, 1 - 1 / image.shape[1]
+        turn = torch.as_tensor(scene.environment_rotation / 360 % 1).to(mean)
+        row_scale = mean.new_full((), 1 - 1 / image.shape[1])
         power = mean * 4 * math.pi**2 * radius**2
-        return Environment(
-            power, texels, rows, cells, mean.new_full((), turn), mean.new_full((), row_scale)
-        )
+        return Environment(power, texels, rows, cells, turn, row_scale)
 
     def radiance(self, direction: Vec3) -> Vec3:
         """What the sky shows along unit directions."""
         across, down, _ = self._place(direction)
         return self._read(across, down)
 
-    def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
+    def sample(self, surface: Spot, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
         row = self.rows.draw(u)
         cell = self.cells.draw(v, row)
         down, across = self.rows.rest(u, row, pick), self.cells.rest(v, cell, pick, row)
         across, down = (cell - row * _COLUMNS + across) / _COLUMNS, (row + down) / _ROWS
-        azimuth, sine = 2 * math.pi * (across - self.turn), (math.pi * down).sin()
+        azimuth, sine = 2 * math.pi * (across - self.turn.detach()), (math.pi * down).sin()
         direction = Vec3(sine * azimuth.sin(), (math.pi * down).cos(), -sine * azimuth.cos())
         density = self._density(row, cell, sine)
-        return LightSample(
-            direction, torch.full_like(u, FAR), self._read(across, down) / density, density
-        )
+        # The direction stays as the sky turns, as it does for a ray that runs into the sky.
+        radiance = self._read(across + (self.turn - self.turn.detach()), down)
+        return LightSample(direction, torch.full_like(u, FAR), radiance / density, density)
+
+    def follow(self, origin: Vec3, spot: Spot, sample: LightSample, pick: Tensor) -> Vec3:
+        return sample.direction
 
     def arriving(self, rays: Rays, surface: Surface, pick: Tensor) -> Arrival:
         across, down, sine = self._place(rays.direction)

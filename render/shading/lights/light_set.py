@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -51,6 +52,16 @@ class LightSet:
         total = sum(source.power + TINY for source in sources)
         shares = [((s.power + TINY) / total + 1 / len(sources)) / 2 for s in sources]
         return LightSet(sources, shares, sky, strategy)
+
+    def apart(self) -> tuple[LightSet, LightSet]:
+        """The sources that end a ray, and those that it passes through, each with its share."""
+
+        def part(in_view: bool) -> LightSet:
+            kept = [source.in_view == in_view for source in self.sources]
+            sources, shares = list(compress(self.sources, kept)), list(compress(self.shares, kept))
+            return replace(self, sources=sources, shares=shares)
+
+        return part(True), part(False)
 
     def sample(
         self, surface: Surface, kind: Tensor, pick: Tensor, u: Tensor, v: Tensor

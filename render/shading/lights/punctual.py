@@ -17,7 +17,7 @@ from stillray.render.rays.query import FAR, Rays
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.sampling.warps import uniform_cone
 from stillray.render.scene.scene import Scene
-from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, with_floor
+from stillray.render.shading.lights.source import SHARP, Arrival, LightSample, Spot, with_floor
 from stillray.render.shading.surface import Surface
 from stillray.render.shading.triangles import ROUNDING
 from stillray.render.vector import (
@@ -30,6 +30,7 @@ from stillray.render.vector import (
     pad_rows,
     safe_sqrt,
     select,
+    tangents,
 )
 
 _LEAST_VERSINE = 1e-11  # a narrower disc is finer than a float32 direction, and counts as a point
@@ -93,11 +94,24 @@ class Punctual:
             Distribution.of(with_floor(power, torch.ones_like(power), 1)),
         )
 
-    def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
+    def sample(self, surface: Spot, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
         disc = self._disc(surface.position, pick)
         direction = uniform_cone(disc.axis, disc.versine, u, v)
         reach = disc.distance_along(direction) * (1 - 16 * ROUNDING) - 2 * surface.margin
         return LightSample(direction, reach, disc.weight, disc.density)
+
+    def follow(self, origin: Vec3, spot: Spot, sample: LightSample, pick: Tensor) -> Vec3:
+        return self.pinned(Rays(origin, sample.direction, sample.reach), pick)[0]
+
+    def pinned(self, rays: Rays, pick: Tensor) -> tuple[Vec3, Tensor]:
+        """Directions that keep their places in the lights' discs, and the discs' solid angles."""
+        disc = self._disc(rays.origin, pick)
+        versine = disc.versine.clamp(min=_LEAST_VERSINE)
+        with torch.no_grad():
+            chord, (right, up) = rays.direction - disc.axis, tangents(disc.axis)
+            u = (dot(chord, chord) / (2 * versine)).clamp(max=1)
+            v = torch.atan2(dot(chord, up), dot(chord, right)) / (2 * math.pi)
+        return uniform_cone(disc.axis, versine, u, v), versine
 
     def arriving(self, rays: Rays, surface: Surface, pick: Tensor) -> Arrival:
         """Each ray tries one light, chosen as `sample` chooses, whatever their number."""

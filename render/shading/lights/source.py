@@ -37,6 +37,13 @@ class Arrival:
     density: Tensor
 
 
+class Spot(Protocol):
+    """N places that light is sampled from, and how far off them a shadow ray starts, in metres."""
+
+    position: Vec3
+    margin: Tensor
+
+
 class Source(Protocol):
     """All of a scene's lights of one kind.
 
@@ -48,8 +55,15 @@ class Source(Protocol):
     in_view: ClassVar[bool]
     power: Tensor
 
-    def sample(self, surface: Surface, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
+    def sample(self, surface: Spot, pick: Tensor, u: Tensor, v: Tensor) -> LightSample:
         """A direction towards a light, from three random numbers; `u` and `v` are a pair."""
+        ...
+
+    def follow(self, origin: Vec3, spot: Spot, sample: LightSample, pick: Tensor) -> Vec3:
+        """The direction of a sample from a still `spot`, as seen from an `origin` on the same line.
+
+        Its value is the sample's, and it turns as that origin and the light move.
+        """
         ...
 
     def arriving(self, rays: Rays, surface: Surface, pick: Tensor) -> Arrival:
