@@ -152,7 +152,7 @@ def _folders(root: Path, name: str) -> list[Path]:
 
 
 def _find_mask(root: Path, name: str) -> Path | None:
-    """For `a.jpg`, `a.jpg.png` or else `a.png`."""
-    names = f"{name}.png", f"{name.removesuffix(PurePosixPath(name).suffix)}.png"
+    """For `a.jpg`, `a.jpg.png`, else `a.png`, else `a.jpg`."""
+    names = f"{name}.png", f"{name.removesuffix(PurePosixPath(name).suffix)}.png", name
     found = (find_file(folder, one) for folder in _folders(root, "masks") for one in names)
     return next(filter(None, found), None)

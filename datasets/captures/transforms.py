@@ -40,6 +40,8 @@ def read_transforms(file: Path) -> list[Listed]:
                 to_world=to_world,
                 held_out=all_held_out or is_aside,
             )
+            if one.mask == one.picture:  # which a search for the bare name has found
+                raise FileError(f"the mask {mask!r} is not in {file.parent}")
         listed.append(one)
     return listed
 

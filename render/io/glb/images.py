@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import OpenImageIO as oiio
@@ -61,10 +62,17 @@ class Images:
             steps = image * 255
             is_exact = (steps - steps.round()).abs().max() < _ROUNDING
             encode = encode_png if is_exact and all(map(self._is_bytes, names)) else _encode_16_bit
-            view = self._document.view(encode(image))
-            item = {"name": str(names[0]), "mimeType": "image/png", "bufferView": view}
-            self._indices[planes, srgb] = self._document.add("images", item)
+            self._indices[planes, srgb] = self._embed(str(names[0]), encode(image))
         return self._indices[planes, srgb]
+
+    @cached_property
+    def flat_normals(self) -> int:
+        """The index of a normal map of one texel that points straight out."""
+        return self._embed("flat", encode_png(torch.tensor([0.5, 0.5, 1]).view(3, 1, 1)))
+
+    def _embed(self, name: str, png: bytes) -> int:
+        item = {"name": name, "mimeType": "image/png", "bufferView": self._document.view(png)}
+        return self._document.add("images", item)
 
     def _stack(self, planes: Planes, names: list[str]) -> Tensor:
         """Linear `[C, H, W]` in 0..1, as large as the largest plane."""

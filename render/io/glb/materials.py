@@ -51,6 +51,8 @@ def _material(paints: Paints, has_vertex_alpha: bool) -> Json:
     _approximate(paints)
     material["pbrMetallicRoughness"] = _base_color(paints) | _metal_and_roughness(paints)
     material |= _normal_map(paints, "normalTexture", "normal")
+    if values["anisotropy"] > 0 and "normal" not in paints.textures:
+        material["normalTexture"] = paints.flat_normal_use()  # or glTF derives no tangents from UVs
     emission = np.array(paints.factor("emission"))
     strength = max(float(emission.max()), 1.0)
     material["emissiveFactor"] = (emission / strength).tolist()

@@ -32,18 +32,20 @@ def write_objects(document: Document, scene: Scene, materials: dict[int, int]) -
     keys = (scene.object_ids.long() * count + scene.material_ids).numpy(force=True)
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
+    is_grained = (scene.materials.anisotropy > 0).tolist()
     primitives: dict[int, list[Json]] = {}
     for key, rows in zip(distinct.tolist(), np.split(order, starts[1:])):
         index, material = divmod(key, count)
         own, corners = _used(attributes, faces[rows])
-        _drop_idle(own, bool(scene.materials.textures[material]))
+        _drop_idle(own, bool(scene.materials.textures[material]) or is_grained[material])
         _fit_ranges(own, document, f"object {scene.object_names[index]!r}")
         primitive = _primitive(document, *_with_unit_normals(own, corners))
         primitives.setdefault(index, []).append(primitive | {"material": materials[material]})
     nodes = []
     for index, parts in primitives.items():
-        name = {"name": str(scene.object_names[index])}
-        nodes.append(name | {"mesh": document.add("meshes", name | {"primitives": parts})})
+        name = str(scene.object_names[index])
+        mesh = document.add("meshes", {"name": name, "primitives": parts})
+        nodes.append({"name": name, "mesh": mesh})
     return nodes
 
 
@@ -53,14 +55,14 @@ def _used(attributes: Attributes, faces: np.ndarray) -> tuple[Attributes, np.nda
     return {name: values[rows] for name, values in attributes.items()}, corners.reshape(-1, 3)
 
 
-def _drop_idle(own: Attributes, is_textured: bool) -> None:
+def _drop_idle(own: Attributes, needs_uvs: bool) -> None:
     """Leave out what these vertices hold only because others in the scene do."""
     if "COLOR_0" in own and (own["COLOR_0"] == 1).all():
         del own["COLOR_0"]
     if "TANGENT" in own and not _is_given(own["TANGENT"]).any():
         del own["TANGENT"]
     for name in ("TEXCOORD_1", "TEXCOORD_0"):
-        if is_textured or (name in own and own[name].any()):
+        if needs_uvs or (name in own and own[name].any()):
             break
         own.pop(name, None)
 

@@ -8,6 +8,7 @@ import numpy as np
 from stillray.render.io.glb.document import Document, Json
 from stillray.render.io.glb.images import Images, Plane, Planes
 from stillray.render.io.glb.mappings import write_use
+from stillray.render.io.gltf.extras import as_extras
 from stillray.render.scene.mapping import PLAIN, TextureMapping
 from stillray.render.scene.materials import COLOR_SLOTS, SLOT_CHANNELS
 
@@ -63,6 +64,15 @@ class Paints:
         image = self._images.add(planes, srgb=present[0] in COLOR_SLOTS)
         label = f"{self._label}, {present[0]}"
         return {key: write_use(self.document, image, first, label) | more}
+
+    def flat_normal_use(self) -> Json:
+        """A reference to a normal map that changes nothing, and that `load_scene` passes over."""
+        mapping = (
+            self._mappings.get("anisotropy", PLAIN) if "anisotropy" in self.textures else PLAIN
+        )
+        label = f"{self._label}, anisotropy"
+        use = write_use(self.document, self._images.flat_normals, mapping, label)
+        return use | {"scale": 0} | as_extras({"stand_in": True})
 
     def _balance(self, slot: str) -> tuple[np.ndarray, np.ndarray]:
         """A factor, and a gain on the texture, whose product is the material's value.

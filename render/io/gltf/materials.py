@@ -9,6 +9,7 @@ from stillray.render.io.contents import Contents
 from stillray.render.io.gltf.container import Container
 from stillray.render.io.gltf.entry import Entry
 from stillray.render.io.gltf.extensions import note_ignored
+from stillray.render.io.gltf.extras import extras_of
 from stillray.render.io.gltf.textures import Images, read_mapping, texcoord_of
 from stillray.render.scene.mapping import PLAIN
 from stillray.render.scene.materials import COLOR_SLOTS, Material
@@ -111,13 +112,14 @@ def _details(entry: Entry, contents: Contents) -> Part:
     """Emission and the normal map."""
     if "occlusionTexture" in entry:
         contents.note("occlusionTexture is ignored, since the tracer finds the occlusion")
+    normal = entry.child("normalTexture")
+    normal = Entry({}) if extras_of(normal).flag("stand_in") else normal
     strength = entry.extension("KHR_materials_emissive_strength").number("emissiveStrength", 1)
     fields = {
         "emission": [strength * one for one in entry.numbers("emissiveFactor", _BLACK)],
-        "normal_scale": entry.child("normalTexture").number("scale", 1),
+        "normal_scale": normal.number("scale", 1),
     }
-    uses = {"normal": entry.child("normalTexture"), "emission": entry.child("emissiveTexture")}
-    return fields, uses
+    return fields, {"normal": normal, "emission": entry.child("emissiveTexture")}
 
 
 def _layers(entry: Entry, contents: Contents) -> Part:
