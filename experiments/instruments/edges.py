@@ -83,12 +83,13 @@ class Shadows:
     def kinds(self, speed: Tensor) -> dict[str, Tensor]:
         """Masks `[H, W]` of the pixels by "still", "arriving" and "leaving" edges.
 
-        An edge is still only if its whole outline is, since one that slides along itself has not
-        always been there. The other two take the edges that move at least half as fast as most do.
+        An edge is still only if its whole outline is known to be, since one that slides along
+        itself has not always been there. The other two take the edges that move at least half as
+        fast as most do.
         """
         known = speed.isfinite() & (self.distance.abs() < 1)
         paces, lines = speed[known].abs(), self.outline[known]
-        means = paces.new_zeros(int(self.outline.max()) + 1)
+        means = paces.new_full([int(self.outline.max()) + 1], torch.nan)
         is_still = means.scatter_reduce(0, lines, paces, "mean", include_self=False) < _STILL
         still, paces = is_still[self.outline], paces[(paces > _MOVING) & ~is_still[lines]]
         least = max(float(paces.quantile(0.75)) / 2, _MOVING) if len(paces) else torch.inf

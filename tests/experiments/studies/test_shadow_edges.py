@@ -13,6 +13,7 @@ from stillray import ArgumentError, StillrayWarning
 from stillray.datasets import cornell_box, interior
 from stillray.datasets.shapes import box, quad
 from stillray.datasets.study_scenes import shadow_stage
+from stillray.experiments.instruments.edges import Shadows
 from stillray.experiments.instruments.key_light import key_light, lit_by
 from stillray.experiments.studies import shadow_edges
 from stillray.render import Camera, Material, PathTracer, PointLight, Scene, SunLight
@@ -43,6 +44,16 @@ def test_a_gaussian_blur_reads_as_its_width(turn, device):
         assert abs((width / GAUSSIAN_WIDTH) ** 2 - float(name) ** 2) < GRID_VARIANCE
     assert one(results, denoiser="none", metric="widening").value == pytest.approx(0, abs=1e-4)
     assert not results.select(metric="lag")
+
+
+def test_an_edge_that_the_last_frame_lacked_is_not_still():
+    scene = shaded_floor()
+    view = DIRECT, scene, scene.cameras[0]
+    guides = DIRECT(*view[1:], width=16, height=16, jitter=(0, 0))
+    light = direct_light(*view, 16, 16, 4)
+    now, unshadowed = (Shadows.find(both, guides) for both in (light, light[[1, 1]]))
+    for past, share in ((now, 1), (unshadowed, 0)):
+        assert now.kinds(now.speed(past, (guides, guides)))["still"].float().mean() == share
 
 
 def test_the_profile_of_a_blur_is_the_normal_distribution_and_the_regions_are_counted():
