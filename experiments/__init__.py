@@ -21,7 +21,8 @@ def evaluate(
     `keys` are the study's own and the shared ones below. Sizes that are "auto" follow the `preset`.
 
     Args:
-        denoisers: by name. The noisy input is scored too, as "none".
+        denoisers: by name. The noisy input is scored too, as "none". Modules, metrics too, are
+            moved to the device, and are in evaluation mode while the study runs.
         scene: a `Scene`, or several by name, in place of the study's own.
         camera: a path as `camera_path` takes it, or a `Camera` for each frame.
         preset: "cpu", the larger "gpu", or "auto" to go by the device.

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from stillray.denoise import TemporalResolve
 from stillray.errors import ArgumentError, warn
+from stillray.experiments.failures import inside
 from stillray.experiments.groups import group_config
 from stillray.experiments.results import NOISY
 from stillray.render import Frame
@@ -46,11 +47,20 @@ def named_denoisers(entries: Any, device: torch.device) -> dict[str, nn.Module]:
 
 def denoise(name: str, module: nn.Module, frame: Frame, history: Any) -> tuple[Tensor, Any]:
     """The module's image, as float32 on the frame's device, and its history."""
-    result = module(frame, history)
+    with inside(f"denoiser {name}"):
+        if not isinstance(module, TemporalResolve):
+            _check(name, frame, result := module(frame, history))
+        elif module.denoiser is None:
+            result = module(frame, history)
+        else:  # a resolve's own image would hide a NaN
+            with module.denoiser.register_forward_hook(lambda *call: _check(name, frame, call[2])):
+                result = module(frame, history)
+    return result[0].to(frame.color), result[1]
+
+
+def _check(name: str, frame: Frame, result: Any) -> None:
     if not isinstance(result, tuple) or len(result) != 2:
         raise ArgumentError(f"denoiser {name} must return (image, history)")
-    if not isinstance(module, TemporalResolve):  # which checks its own denoiser's
-        check_shape(f"the image of denoiser {name}", result[0], tuple(frame.color.shape))
+    check_shape(f"the image of denoiser {name}", result[0], tuple(frame.color.shape))
     if not result[0].isfinite().all():
         warn(f"denoiser {name} returned a NaN or an infinity")
-    return result[0].to(frame.color), result[1]

@@ -6,20 +6,19 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
-from hydra.utils import get_object, instantiate
+from hydra.core.hydra_config import HydraConfig
+from hydra.utils import instantiate
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from torch import nn
 
-from stillray import datasets, denoise, experiments, render
 from stillray.errors import ArgumentError
 from stillray.experiments.denoisers import build_denoiser, named_denoisers
 from stillray.experiments.groups import group_config
-from stillray.experiments.lab.digests import digest, source_digest
-from stillray.experiments.lab.plan import DryRunError, Hooks
+from stillray.experiments.lab.journal import fingerprint
+from stillray.experiments.lab.plan import DryRunError, Hooks, settled_preset
 from stillray.experiments.output import RECORDS, as_folder, check_output, output_folder
 from stillray.experiments.reporting.write import (
     FILES,
@@ -64,7 +63,10 @@ def run(config: DictConfig) -> None:
             if key not in ("scene", "denoiser", "study")
         }
         results.rows = [replace(row, condition=swept | row.condition) for row in results.rows]
-        results.study, results.settings = str(config.study.name), OmegaConf.to_yaml(_keys(config))
+        # Runs on different presets must not be taken for rivals when they are merged.
+        preset = settled_preset(study.keywords["preset"], study.keywords["device"])
+        results.settings = OmegaConf.to_yaml(_keys(config) | {"preset": preset})
+        results.study = str(config.study.name)
         write_results(results, folder)
     shutil.rmtree(journal, ignore_errors=True)
     print_summary(results)
@@ -76,7 +78,8 @@ def _study(config: DictConfig) -> tuple[partial[Any], Hooks]:
     keys: Any = OmegaConf.to_container(config, resolve=True)
     if not isinstance(keys.get("study"), dict) or "_target_" not in keys["study"]:
         raise ArgumentError("study must be a config with a _target_, such as shadow_edges")
-    own = {key: value for key, value in keys["study"].items() if key not in ("name", "_target_")}
+    function = instantiate({"_target_": config.study._target_}, _partial_=True).func
+    own = _own_keys(keys, function)
     device, tracer = as_device(config.device), read_tracer(config)
     shared = {key: keys[key] for key in _PASSED_ON} | {"device": device, "tracer": tracer}
     shared["metrics"] = _metrics(config.metrics, device)
@@ -87,31 +90,56 @@ def _study(config: DictConfig) -> tuple[partial[Any], Hooks]:
         return settings.stage(device, tracer, frames, config.fps, given)
 
     hooks = Hooks(stage, (scene.name, scene.aspect) if config.get("scene") else None)
-    function = get_object(config.study._target_)
     return partial(function, _denoisers(config, device), **shared | own), hooks
+
+
+def _own_keys(keys: dict[str, Any], function: Any) -> dict[str, Any]:
+    """Those of the study's config, but for the command's keys that the user has typed."""
+    own = {key: value for key, value in keys["study"].items() if key not in ("name", "_target_")}
+    parameters = list(inspect.signature(function).parameters)[1:]
+    command_keys = {*keys, "scene", "denoiser"} - {*_PASSED_ON, *parameters}
+    if misplaced := [key for key in own if key in command_keys]:
+        raise ArgumentError(
+            f"the config of study {keys['study']['name']} cannot set {misplaced[0]}: give it on "
+            f"the command line. Beside its own keys, it may set {', '.join(_PASSED_ON)}"
+        )
+    typed = {one.partition("=")[0].lstrip("+") for one in HydraConfig.get().overrides.task}
+    return {key: value for key, value in own.items() if key not in typed & {*_PASSED_ON}}
+
+
+def _listed(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, ListConfig) else [names] * (names is not None)
+
+
+def _denoiser_names(config: DictConfig) -> list[Any]:
+    if is_auto(config.denoisers):
+        return [] if config.get("denoiser") else _DEFAULT_DENOISERS
+    return _listed(config.denoisers)
 
 
 def _denoisers(config: DictConfig, device: torch.device) -> dict[str, nn.Module]:
     single = dict([build_denoiser(config.denoiser, device)] if config.get("denoiser") else [])
-    if is_auto(config.denoisers):
-        return single or named_denoisers(_DEFAULT_DENOISERS, device)
-    return named_denoisers(config.denoisers, device) | single
+    names = _denoiser_names(config)
+    return single if single and not names else named_denoisers(names, device) | single
 
 
 def _metrics(names: Any, device: torch.device) -> dict[str, Any]:
     """A `_target_` is a function of image, reference and the config's keys, or a class of them."""
     metrics = {}
-    for entry in names if isinstance(names, ListConfig) else [names] * (names is not None):
+    for entry in _listed(names):
         keys = dict(group_config("metric", entry))
         name, higher = str(keys.pop("name")), keys.pop("higher_is_better", None)
         check_choice(f"higher_is_better of metric {name}", higher, (True, False, None))
         if "_target_" not in keys or name in metrics:
             raise ArgumentError(f"metric {name} needs a _target_, and a name of its own")
-        is_class = isinstance(get_object(keys["_target_"]), type)
-        metric = instantiate(keys, _convert_="all", _partial_=not is_class)
-        metrics[name] = metric.to(device).eval() if isinstance(metric, nn.Module) else metric
+        metric = instantiate(keys, _convert_="all", _partial_=True)
+        metric = metric() if isinstance(metric.func, type) else metric
+        metric = metric.to(device).eval() if isinstance(metric, nn.Module) else metric
         if higher is not None:
-            metric.higher_is_better = higher
+            # The user's own object may take no attribute.
+            metric = metric if isinstance(metric, partial) else partial(metric)
+            vars(metric)["higher_is_better"] = higher
+        metrics[name] = metric
     return metrics
 
 
@@ -121,23 +149,11 @@ def _keys(config: DictConfig) -> dict[str, Any]:
 
 
 def _fingerprint(config: DictConfig, study: partial[Any]) -> str:
-    """Of the keys, our code, and the weights and files of the user's, so that none is stale."""
-    modules = [part for module in study.args[0].values() for part in module.modules()]
-    own = [study.func, *modules, *study.keywords["metrics"].values()]
-    states = [_state(getattr(one, "func", one)) for one in own]
-    arguments = [getattr(one, "keywords", None) for one in own[1:]]
-    packages = datasets, denoise, experiments, render
-    code = [source_digest(Path(package.__path__[0])) for package in packages]
-    return digest(_keys(config), code, states, arguments)
-
-
-def _state(thing: Any) -> list[Any]:
-    plain = {
-        k: v for k, v in vars(thing).items() if isinstance(v, str | int | float | tuple | list)
-    }
-    weights = thing.state_dict() if isinstance(thing, nn.Module) else None
-    file = getattr(inspect.getmodule(thing), "__file__", None)
-    return [plain, weights, file and Path(file).read_bytes()]
+    groups = {"denoiser": _denoiser_names(config), "metric": _listed(config.metrics)}
+    named = [group_config(group, name) for group, names in groups.items() for name in names]
+    keys = [OmegaConf.to_container(one, resolve=True) for one in named]
+    callables = [study.func, *study.args[0].values(), *study.keywords["metrics"].values()]
+    return fingerprint([_keys(config), keys], callables)
 
 
 def _tell(words: str) -> None:

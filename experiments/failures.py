@@ -39,6 +39,16 @@ def plain_warnings(prefix: str = "") -> Iterator[None]:
         yield
 
 
+@contextmanager
+def inside(part: str) -> Iterator[None]:
+    """Note on any exception which of the user's parts raised it."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"in {part}")
+        raise
+
+
 def wants_traceback() -> bool:
     return os.environ.get("STILLRAY_TRACEBACK") == "1"
 
@@ -53,6 +63,7 @@ def cause_of(error: BaseException) -> str:
     message = str(error).split("Config search path")[0].split("full_key:")[0]
     if type(error).__module__.startswith(("hydra", "omegaconf", "yaml")):
         return message
+    message = ", ".join([message, *getattr(error, "__notes__", ())])
     return f"{type(error).__name__}: {message} (STILLRAY_TRACEBACK=1 shows where)"
 
 

@@ -1,5 +1,7 @@
 """The config of one option of a group, for commands that use several options at once."""
 
+from typing import Any
+
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra.core.hydra_config import HydraConfig
@@ -21,10 +23,11 @@ def group_config(group: str, name: str) -> DictConfig:
     options = [one for one in loader.get_group_options(group) if not one.startswith("_")]
     if not isinstance(name, str) or not loader.repository.config_exists(f"{group}/{name}"):
         known = f"there are {', '.join(options)}" if options else "put it in --config-dir"
-        raise ArgumentError(f"there is no config {group}/{name}; {known}")
+        raise ArgumentError(f"there is no config {group}/{name}.yaml; {known}")
     try:
         own = loader.load_configuration(None, [f"+{group}={quote(name)}"], RunMode.RUN)[group]
-        keys = {"name": escape(name), **OmegaConf.to_container(own)}  # type: ignore[dict-item]
+        keys: Any = OmegaConf.to_container(own)
+        keys["name"] = escape(name) if keys.get("name") is None else keys["name"]
     except Exception as error:  # PyYAML's, OmegaConf's and Hydra's errors share no other base
         cause = str(error).split("Config search path")[0].strip()
         raise FileError(f"the config {group}/{name}.yaml cannot be read: {cause}") from error

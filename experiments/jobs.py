@@ -23,7 +23,7 @@ def complete(config: DictConfig, swept: list[str], number: int | None) -> None:
     choices = HydraConfig.get().runtime.choices
     with open_dict(config):
         for group in NAMED_GROUPS:
-            if choices.get(group) and group in config and "name" not in config[group]:
+            if choices.get(group) and group in config and config[group].get("name") is None:
                 config[group].name = choices[group]
         config.swept = {key: _swept_value(key, choices.get(key)) for key in swept}
     if number is not None:

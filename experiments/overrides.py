@@ -75,7 +75,8 @@ def _option(command: str, group: str, name: str, config_dir: Path | None) -> str
     own = config_dir / group / f"{name}.yaml"
     if not (own.is_file() and (resources.files(CONFIGS) / group / own.name).is_file()):
         return name
-    node = OmegaConf.merge({"name": name}, _read_yaml(own))
+    node = OmegaConf.merge({"name": None}, _read_yaml(own))
+    node.name = name if node.name is None else node.name
     ConfigStore.instance().store(f"_own_{name}", node, group=group)
     return f"_own_{name}"
 

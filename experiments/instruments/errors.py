@@ -8,6 +8,7 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.experiments import metrics
+from stillray.experiments.failures import inside
 from stillray.experiments.instruments.catalogue import Reading
 from stillray.render.checks import as_tensor
 
@@ -71,8 +72,9 @@ def _own(name: str, metric: Callable[..., Any], images: Tensor, reference: Tenso
     """`[R]` or `[R, H, W]`, from a user's function of one image and its reference."""
     values = []
     for image in images:
-        value = as_tensor(f"metric {name}", metric(image[None].clone(), reference.clone()))
-        value = value.to(images.device, torch.float32)
+        with inside(f"metric {name}"):
+            value = metric(image[None].clone(), reference.clone())
+        value = as_tensor(f"metric {name}", value).to(images.device, torch.float32)
         if value.shape[-2:] == images.shape[2:]:
             values.append(value.reshape(-1, *images.shape[2:]).mean(dim=0))
         elif value.numel() == 1:

@@ -1,18 +1,15 @@
 """Running a study's cases, and turning what its instruments read into `Results`."""
 
-import shutil
-import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from stillray.errors import FileError, warn
+from stillray.errors import warn
 from stillray.experiments.exposure import warn_if_badly_exposed
 from stillray.experiments.instruments.catalogue import (
     FLOOR_FROM,
@@ -20,12 +17,11 @@ from stillray.experiments.instruments.catalogue import (
     SQUARED_ERROR,
     Reading,
 )
+from stillray.experiments.lab import journal
 from stillray.experiments.lab.cache import SampleCache, opened_cache
-from stillray.experiments.lab.digests import digest, scene_content
 from stillray.experiments.lab.plan import Plan
 from stillray.experiments.lab.references import MARGIN_DECIBELS, add_references
 from stillray.experiments.lab.trial import Case, Method, Trial, run_trial
-from stillray.experiments.reporting.store import read_store, write_store
 from stillray.experiments.results import Gallery, Metric, Results, Row
 
 _ROUNDING = 1e-7  # a squared error below this is float32's, not noise
@@ -57,13 +53,15 @@ Instrumenting = Callable[[Trial, SampleCache], Instrument]
 def run_cases(study: str, plan: Plan, cases: Sequence[Case], instrument: Instrumenting) -> Results:
     """The rows and galleries of all the cases. The study adds its tables and charts."""
     parts, reached = [], dict.fromkeys((id(case.subject) for case in cases), 0)
-    with opened_cache(plan.cache) as cache:
+    variants = [method.module for case in cases for method in case.methods or ()]
+    given = [*plan.denoisers.values(), *variants, *plan.metrics.values()]
+    with opened_cache(plan.cache) as cache, _evaluating(given, plan.device):
         for number, case in enumerate(cases):
             plan._hooks.tell(f"Case {number + 1} of {len(cases)}: {describe(case)}")
-            entry = _journal_entry(plan, case, number)
-            if (part := _finished(entry)) is None:
+            entry = journal.entry_of(plan, case, number)
+            if (part := journal.finished(entry)) is None:
                 part = _run_case(study, plan, case, instrument, cache, reached[id(case.subject)])
-                _record(part, entry)
+                journal.record(part, entry)
             else:
                 plan._hooks.tell("  finished by an earlier run")
             parts.append(part)
@@ -79,6 +77,19 @@ def run_cases(study: str, plan: Plan, cases: Sequence[Case], instrument: Instrum
     results.metrics = METRICS | {name: _metric(name, one) for name, one in plan.metrics.items()}
     _add_cautions(results, plan, short=sum(bool(part.cautions) for part in parts), of=len(parts))
     return results
+
+
+@contextmanager
+def _evaluating(things: Sequence[Any], device: torch.device) -> Iterator[None]:
+    """In training mode a batch norm would tie the repeats together, and learn from them."""
+    modules = nn.ModuleList(one for one in things if isinstance(one, nn.Module))
+    modes = [(part, part.training) for part in modules.modules()]
+    modules.to(device).eval()
+    try:
+        yield
+    finally:
+        for part, was_training in modes:
+            part.training = was_training
 
 
 def describe(case: Case) -> str:
@@ -188,30 +199,3 @@ def _add_cautions(results: Results, plan: Plan, short: int, of: int) -> None:
             f"{len(judged)} scores ({some}), for {names}: raise {cure}."
         )
         warn(results.cautions[-1][0].lower() + results.cautions[-1][1:-1])
-
-
-def _journal_entry(plan: Plan, case: Case, number: int) -> Path | None:
-    """The command names the journal by its keys; this adds what the files that they name hold."""
-    if plan._hooks.journal is None:
-        return None
-    subject = case.subject
-    scenes = [subject.scene.at(index / plan.fps) for index in (0, *case.scored)]
-    more = number, case.condition, subject.cameras, subject.scene.exposure
-    return plan._hooks.journal / digest(list(map(scene_content, scenes)), more)
-
-
-def _finished(entry: Path | None) -> Results | None:
-    if entry is not None and entry.is_dir():
-        with suppress(FileError):
-            return read_store(entry)
-        shutil.rmtree(entry, ignore_errors=True)
-    return None
-
-
-def _record(part: Results, entry: Path | None) -> None:
-    if entry is not None:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        written = Path(tempfile.mkdtemp(dir=entry.parent))
-        write_store(part, written)
-        with suppress(OSError):  # a twin of this job got there first
-            written.rename(entry)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from stillray.datasets import camera_path
 from stillray.datasets.camera_paths import FPS, check_path, frame_times
 from stillray.datasets.clips import MOST_SEED, half_of
+from stillray.denoise import TemporalResolve
 from stillray.errors import ArgumentError
 from stillray.experiments.instruments.catalogue import METRICS
 from stillray.experiments.lab.cache import default_folder
@@ -117,9 +118,7 @@ class Plan:
             check_choice("a key that is not the study's own", key, known)
         plan = cls(denoisers=_checked_denoisers(denoisers), **keys)
         plan._settle_device()
-        check_choice("preset", plan.preset, ("auto", "cpu", "gpu"))
-        if plan.preset == "auto":
-            plan.preset = "cpu" if plan.device.type == "cpu" else "gpu"
+        plan.preset = settled_preset(plan.preset, plan.device)
         preset = cpu if plan.preset == "cpu" else gpu
         plan._area = preset.width * preset.height
         for key in ("frames", "repeats", "reference_budget"):
@@ -209,6 +208,12 @@ class Plan:
         return Subject(name, scene, [camera.to(self.device) for camera in cameras], *size)
 
 
+def settled_preset(preset: str, device: torch.device) -> str:
+    """Which of the two a `preset` key means on this device."""
+    check_choice("preset", preset, ("auto", "cpu", "gpu"))
+    return preset if preset != "auto" else "cpu" if device.type == "cpu" else "gpu"
+
+
 def as_values(name: str, given: Any) -> list[Any]:
     """One value or several, as a list without repeats."""
     values = list(given) if isinstance(given, list | tuple | range) else [given]
@@ -231,4 +236,9 @@ def _checked_denoisers(denoisers: Any) -> Denoisers:
             raise ArgumentError(f"a denoiser's name must be text other than {NOISY}, not {name!r}")
         if not isinstance(module, torch.nn.Module):
             raise ArgumentError(f"denoiser {name} must be a torch.nn.Module")
+        if isinstance(module, TemporalResolve):
+            raise ArgumentError(
+                f"denoiser {name} is a TemporalResolve, whose size and jitter the frames would "
+                "lack: give the denoiser inside it. The study mip_levels adds a resolve itself"
+            )
     return denoisers

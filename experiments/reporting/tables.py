@@ -112,7 +112,8 @@ def _lay_out(results: Results, table: Table, rows: list[Row]) -> Grid:
 
     by_line = grouped(rows, lambda row: place(row, denoiser=None)[0])
     if len({row.pixels for row in rows}) == 1:
-        scope += f"{', ' * bool(scope)}{rows[0].pixels:,} pixels" if rows[0].pixels else ""
+        if pixels := rows[0].pixels:
+            scope += f"{', ' * bool(scope)}{pixels:,} pixel{'s' * (pixels != 1)}"
     elif "denoiser" in across or any(len(_counts(some)) > 1 for some in by_line.values()):
         for rivals in grouped(rows, lambda row: place(row, denoiser=None)).values():
             cells[place(rivals[0], denoiser=_PIXELS)] = _pixels(rivals)

@@ -81,6 +81,9 @@ def shadow_edges(
         for condition in one_at_a_time(**swept, spp=plan.spp)
         for subject in subjects(**{key: condition[key] for key in swept})
     ]
+    if light != "auto":
+        for case in cases:
+            lit_by(case.subject.scene, light)  # which checks it, before any tracing
     instrument = partial(_instrument, plan, cases[0].condition, light, pixels, samples)
     results = run_cases("shadow_edges", plan, cases, instrument)
     if plan.has_scene:

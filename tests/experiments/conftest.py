@@ -1,6 +1,7 @@
 import pytest
 
 from stillray.experiments.cli import main
+from stillray.experiments.reporting import sections
 
 
 @pytest.fixture
@@ -17,6 +18,12 @@ def stillray(tmp_path, monkeypatch, capsys):
         return code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a tiny run's time, so tests of other things leave it out."""
+    monkeypatch.setattr(sections, "draw", lambda plots: [])
 
 
 @pytest.fixture

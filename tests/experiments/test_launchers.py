@@ -33,6 +33,13 @@ AT_ONCE = {
     "submitit_local": "hydra/launcher=submitit_local hydra.sweeper.max_batch_size={}",
     "submitit_slurm": "hydra/launcher=submitit_slurm hydra.launcher.partition=night",
 }
+# Under a shell's &, pytest and its children would ignore Ctrl-C.
+PROGRAM = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from stillray.experiments.cli import main
+main()
+"""
 PROBE = """
 import json, os, pathlib, signal, time, torch
 from stillray.errors import warn
@@ -91,7 +98,7 @@ def start(tmp_path, tmp_path_factory, monkeypatch, write_wall):
     started = []
 
     def run(words, *whole):
-        program = [sys.executable, "-c", "from stillray.experiments.cli import main; main()"]
+        program = [sys.executable, "-c", PROGRAM]
         line = [*program, *words.split(), *whole, "--config-dir", ODD]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         started.append(subprocess.Popen(line, **pipes, text=True, start_new_session=True))
@@ -153,6 +160,7 @@ def basic():
     return []
 
 
+@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("launcher", list(AT_ONCE)[1:])
 def test_workers_get_a_users_files_and_give_what_the_basic_launcher_does(
     start, stillray, monkeypatch, basic, launcher
@@ -302,7 +310,7 @@ def test_a_users_config_wins_over_a_shipped_one_and_may_build_on_another(seen):
         return [dict(one) for one in (config.denoiser, group_config("denoiser", "svgf"))]
 
     Path("denoiser").mkdir()
-    Path("denoiser/svgf.yaml").write_text("defaults: [relax, _self_]\npasses: ${seed}\n")
+    Path("denoiser/svgf.yaml").write_text("defaults: [relax, _self_]\npasses: ${seed}\nname:\n")
     [[chosen, named]] = seen("demo", read, "denoiser=svgf", "seed=2")
     assert chosen == named
     assert named == {**group_config("denoiser", "relax"), "name": "svgf", "passes": 2}
@@ -319,7 +327,7 @@ def test_a_study_has_a_name_and_needs_no_scene(seen):
 
 
 def test_an_unknown_option_lists_the_known_ones():
-    with pytest.raises(ArgumentError, match=r"denoiser/magic; there are .*relax"):
+    with pytest.raises(ArgumentError, match=r"denoiser/magic.yaml; there are .*relax"):
         group_config("denoiser", "magic")
     with pytest.raises(ArgumentError, match="--config-dir"):
         group_config("nothing", "magic")

@@ -13,13 +13,18 @@ from stillray.experiments.lab import cases
 
 NAMES = [name for name in studies.__all__ if name.islower()]
 TINY = "width=24 frames=2 repeats=2 reference_spp=4 tracer.bounces=1"
+FEWER = {
+    "mip_levels": "study.filter=16x study.mip_bias=0 study.upscale=[1,2]",
+    "tone_curves": "study.curve=[agx,hdr] study.stops=0",
+}
 OWN_CODE = """
 import torch
 
 class Dim(torch.nn.Module):
     def __init__(self, gain):
         super().__init__()
-        self.gain = gain
+        self.gain = torch.tensor(gain)
+        self.unused = torch.nn.LazyLinear(1, bias=False)
 
     def forward(self, frame, history):
         return frame.color * self.gain, None
@@ -48,6 +53,10 @@ def own(tmp_path, monkeypatch):
         "denoiser/dim": "_target_: own_code.Dim\ngain: 0.5\nname: '=<b>dim'\n",
         "metric/cubed": "_target_: own_code.power\nexponent: 3\nhigher_is_better: false\n",
         "metric/peak": "_target_: own_code.Peak\n",
+        "metric/dist": "_target_: torch.dist\np: 1\nhigher_is_better: false\n",
+        "metric/misspelt": "_target_: own_code.power\nexponant: 3\n",
+        "metric/gone": "_target_: own_code.gone\n",
+        "study/placed": "_target_: stillray.experiments.studies.table\nscene: cornell\n",
         "study/brief": "_target_: stillray.experiments.studies.convergence\nspp: [1, 3]\n",
     }
     for name, text in configs.items():
@@ -69,7 +78,7 @@ def test_a_studys_config_holds_its_functions_defaults(name):
 def test_each_study_runs_on_a_users_file_and_denoiser(name, stillray, own, write_wall, tmp_path):
     wall = write_wall(tmp_path / "my wall, é.obj")
     keys = f"study={name} --config-dir configs denoiser=dim spp=1 {TINY}"
-    code, out, err = stillray(f"evaluate {keys} out=run", f"scene={wall}")
+    code, out, err = stillray(f"evaluate {keys} {FEWER.get(name, '')} out=run", f"scene={wall}")
     assert code == 0, err
     rows = rows_of(tmp_path / "run/metrics.csv")
     assert {row["scene"] for row in rows} == {"my wall, é"}
@@ -82,17 +91,46 @@ def test_each_study_runs_on_a_users_file_and_denoiser(name, stillray, own, write
     assert "report.html" in out
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_own_metrics_and_studies_join_by_their_configs(stillray, own, tmp_path):
-    keys = "study=brief --config-dir configs denoisers=[dim] denoiser=svgf metrics=[cubed,peak]"
-    code, _, err = stillray(f"evaluate {keys} {TINY}")
+    keys = "study=brief --config-dir configs denoisers=[dim] denoiser=svgf"
+    code, _, err = stillray(f"evaluate {keys} metrics=[cubed,peak,dist] {TINY}")
     assert code == 0, err
     rows = rows_of(tmp_path / "out/evaluate/metrics.csv")
     peaks = {(r["denoiser"], r["spp"]): float(r["value"]) for r in rows if r["metric"] == "peak"}
     assert {name for name, _ in peaks} == {"none", "'=<b>dim", "svgf"}
     assert peaks["'=<b>dim", "3"] == pytest.approx(peaks["none", "3"] / 2)
-    assert studies.Results.load(tmp_path / "out/evaluate").metrics["cubed"].best == "low"
+    results = studies.Results.load(tmp_path / "out/evaluate")
+    assert [results.metrics[name].best for name in ("cubed", "peak", "dist")] == [
+        "low",
+        None,
+        "low",
+    ]
 
 
+@pytest.mark.usefixtures("no_figures", "own")
+def test_a_typed_key_wins_over_a_studys_config_and_the_preset_is_recorded(stillray):
+    keys = f"study=brief --config-dir configs denoiser=dim spp=2 device=cpu {TINY}"
+    assert stillray(f"evaluate {keys} out=run")[0] == 0
+    results = studies.Results.load("run")
+    assert {row.condition["spp"] for row in results.rows} == {2}
+    assert yaml.safe_load(results.settings)["preset"] == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ("metrics=[misspelt]", "'exponant', in metric misspelt"),
+        ("metrics=[gone]", "own_code.gone"),
+        ("study=placed", "study placed cannot set scene: give it on the command line"),
+    ],
+)
+def test_a_fault_in_a_users_config_is_one_line_that_names_it(keys, cause, stillray, own, caplog):
+    code, _, err = stillray(f"evaluate --config-dir configs scene=cornell {keys} {TINY}")
+    assert (code, cause in err.splitlines()[-1], caplog.records) == (1, True, []), err
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_the_shared_scene_keys_reach_a_studys_own_scene(stillray, tmp_path):
     keys = f"evaluate study=tone_curves study.curve=neutral study.stops=0 denoiser=svgf {TINY}"
     counts = []
@@ -103,6 +141,7 @@ def test_the_shared_scene_keys_reach_a_studys_own_scene(stillray, tmp_path):
     assert counts[1] < counts[0] < counts[2]
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_stopped_study_resumes_unless_something_has_changed(stillray, own, tmp_path, monkeypatch):
     ran, run_trial = [], cases.run_trial
 
@@ -113,9 +152,7 @@ def test_a_stopped_study_resumes_unless_something_has_changed(stillray, own, tmp
         return run_trial(plan, case)
 
     monkeypatch.setattr(cases, "run_trial", spy)
-    command = (
-        f"evaluate study=table scene=cornell spp=[1,2,3] --config-dir configs denoiser=dim {TINY}"
-    )
+    command = f"evaluate scene=cornell spp=[1,2,3] --config-dir configs denoisers=[dim] {TINY}"
     stops = True
     assert stillray(f"{command} out=resumed")[0] == 130
     assert stillray(f"{command} out=resumed")[0] == 130
@@ -123,14 +160,17 @@ def test_a_stopped_study_resumes_unless_something_has_changed(stillray, own, tmp
     assert not (tmp_path / "resumed/metrics.csv").exists()
     (tmp_path / "own_code.py").write_text(OWN_CODE + "# changed")
     assert stillray(f"{command} out=resumed")[0] == 130
+    (tmp_path / "configs/denoiser/dim.yaml").write_text("_target_: own_code.Dim\ngain: 0.25")
+    assert stillray(f"{command} out=resumed")[0] == 130
     stops = False
     assert stillray(f"{command} out=resumed")[0] == 0
-    assert ran[4:] == [1, 2, 3, 3]
+    assert ran[4:] == [1, 2, 3, 1, 2, 3, 3]
     assert stillray(f"{command} out=whole")[0] == 0
     assert rows_of(tmp_path / "resumed/seeds.csv") == rows_of(tmp_path / "whole/seeds.csv")
     assert [file.name for file in (tmp_path / "resumed/.stillray").iterdir()] == ["evaluate.json"]
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_sweep_over_denoisers_renders_its_references_once(stillray, tmp_path, reference_cache):
     keys = f"study=table scene=cornell denoiser=relax,svgf tracer.roulette_after=3 seed=0,1 {TINY}"
     code, _, err = stillray(f"evaluate --multirun {keys} out=sweep")

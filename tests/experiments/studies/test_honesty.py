@@ -13,6 +13,7 @@ from planted import EXACT, Planted, from_above, glowing, one
 from stillray import ArgumentError, FileError, StillrayWarning
 from stillray.datasets import cornell_box
 from stillray.datasets.study_scenes import colonnade
+from stillray.denoise import TemporalResolve
 from stillray.experiments import evaluate
 from stillray.experiments.instruments.errors import Bin, errors_in
 from stillray.experiments.lab.cache import SampleCache
@@ -190,6 +191,32 @@ def test_a_denoiser_that_writes_into_its_frame_harms_no_other():
     assert kept.values == noisy.values
 
 
+def test_a_module_in_training_is_evaluated_and_comes_back_as_it_was():
+    norm = torch.nn.BatchNorm2d(3, eps=1e-12)  # the identity, until it learns
+    module = Planted(lambda frame, _: norm(frame.color))
+    module.norm, module.frozen = norm, torch.nn.Dropout().eval()
+    results = evaluate("table", {"net": module}, **speckled(reference_spp=16))
+    net, noisy = (one(results, denoiser=name, metric="psnr") for name in ("net", "none"))
+    assert net.values == pytest.approx(noisy.values)
+    assert (norm.training, module.frozen.training, norm.num_batches_tracked) == (True, False, 0)
+
+
+@pytest.mark.filterwarnings("ignore:the reference's noise")
+@pytest.mark.parametrize("study", ["table", "mip_levels"])
+def test_a_nan_is_warned_of_even_behind_a_resolve(study):
+    broken = {"broken": Planted(lambda frame, _: frame.color * math.nan)}
+    keys = speckled(reference_spp=2, frames=2, width=8, height=8)
+    keys |= {"filter": "none", "mip_bias": 0, "upscale": 1} if study == "mip_levels" else {}
+    with pytest.warns(StillrayWarning, match="denoiser broken returned a NaN"):
+        evaluate(study, broken, **keys)
+
+
+def test_a_denoisers_own_error_says_whose_it_is():
+    with pytest.raises(ZeroDivisionError) as caught:
+        evaluate("table", KEPT | {"faulty": Planted(lambda *_: 1 / 0)}, **speckled())
+    assert caught.value.__notes__ == ["in denoiser faulty"]
+
+
 def test_own_metrics_join_as_numbers_or_as_maps():
     own = {"worst": lambda x, r: float((x - r).abs().max()), "map": lambda x, r: (x - r).abs()}
     image = torch.tensor([0.02, 0.3]).repeat_interleave(4)[:, None].repeat(3, 1, 8)
@@ -213,6 +240,7 @@ def test_own_metrics_join_as_numbers_or_as_maps():
         ("table", {}, {}, "denoisers must hold one or more"),
         ("table", {"none": KEPT["kept"]}, {}, "other than none"),
         ("table", {"f": len}, {}, "must be a torch.nn.Module"),
+        ("table", {"taa": TemporalResolve(width=8, height=8)}, {}, "taa is a TemporalResolve"),
         ("table", KEPT, {"widht": 3}, "must be one of scene, camera.*not 'widht'"),
         ("table", KEPT, {"scene": "room.glb"}, "scene must be a Scene"),
         ("table", KEPT, {"reference_spp": 7}, "must be even"),
