@@ -41,12 +41,14 @@ def read_colmap(cameras: Path) -> list[Listed]:
         for name, camera, _ in poses:
             if camera not in lines:
                 raise FileError(f"{name!r} has camera {camera}, which is not in {cameras.name}")
+    if not poses:
+        return []
     lenses = {}
     for camera in dict.fromkeys(pose[1] for pose in poses):  # one that no picture uses may be bent
         with blaming(f"{cameras}: {lines[camera][0]}"):
             lenses[camera] = _read_lens(lines[camera][1])
     with blaming(images):
-        root, prefix = _find_pictures(cameras.parent)
+        root, prefix = _find_pictures(cameras.parent, poses[0][0])
         listed = [
             Listed(
                 name=name,
@@ -133,14 +135,14 @@ def _number(name: str, word: str) -> float:
     return value
 
 
-def _find_pictures(model: Path) -> tuple[Path, str]:
-    """The capture's folder, and what to put before a picture's name to find it there."""
+def _find_pictures(model: Path, name: str) -> tuple[Path, str]:
+    """The capture's folder, and what to put before a name such as this to find its picture."""
     for root in [model, *model.resolve().parents[:_DEEPEST_MODEL]]:
         if _folders(root, "images"):
             return root, "images/"
-    # Without such a folder, the pictures lie beside the model or beside its `sparse`.
-    above = [one.parent for one in (model, model.parent) if one.name.lower() == "sparse"]
-    return [*above, model][0], ""
+        if find_file(root, name):
+            return root, ""
+    raise FileError(f"there is no images/ folder, and no {name!r}, beside the model or above it")
 
 
 def _folders(root: Path, name: str) -> list[Path]:

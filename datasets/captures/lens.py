@@ -62,7 +62,7 @@ def is_scaled(size: Size, other: Size) -> bool:
 
 def refuse_model(name: str) -> FileError:
     """The error for a camera model that is no pinhole, whatever its parameters are."""
-    return FileError(f"the camera model {name} is not supported. {_UNDISTORT}")
+    return FileError(f"the camera model {name!r} is not supported. {_UNDISTORT}")
 
 
 def check_undistorted(parameters: Mapping[str, float]) -> None:

@@ -29,6 +29,8 @@ def save_scene(scene: Scene, path: PathLike, *, overwrite: bool = False) -> None
     file = as_path("path", path)
     if file.suffix.lower() != ".glb":
         raise ArgumentError(f"path must end in .glb, not {str(file)!r}")
+    if "\\" in file.name:
+        raise ArgumentError(f"path's name, {file.name}, holds a backslash, which loads as a slash")
     sky = None if scene.environment is None else file.with_name(f"{file.stem}.sky.exr")
     for target in filter(None, (file, sky)):
         _check_free(target, overwrite)

@@ -132,6 +132,13 @@ def test_a_model_is_found_from_its_folder_or_its_file(folder, under, beside):
         assert only(path).name == "a.png"
 
 
+def test_pictures_beside_a_model_go_before_a_farther_images_folder(folder):
+    picture(folder / "inner/a.png", size=(12, 8))
+    assert only(colmap(folder / "inner")).image.shape == (3, 8, 12)
+    with pytest.raises(FileError, match=r"no images/ folder, and no 'a\.png'"):
+        only(colmap(folder / "too/far/down"))
+
+
 def test_colmap_s_point_lines_may_be_full_empty_or_gone(folder):
     names = ["b  c.png", "2024 01 02.png", "sub/é.png", "a.png"]
     for name in names:

@@ -234,12 +234,15 @@ def test_the_file_holds_what_another_reader_expects(path):
     assert (packed[2] == 255).all()
 
 
-def test_anisotropy_gets_the_normal_map_that_gltf_requires_but_only_in_the_file(path):
-    back = reloaded(staged(mesh=ball(Material(anisotropy=0.5), rings=3)), path)
+@pytest.mark.parametrize(
+    "fields", [{"anisotropy": 0.5}, COAT | {"textures": {"clearcoat_normal": "normals"}}]
+)
+def test_a_layer_gets_the_normal_map_that_gltf_requires_but_only_in_the_file(fields, path):
+    back = reloaded(staged(mesh=ball(Material(**fields), rings=3)), path)
     root = json_of(path)
     assert root["materials"][0]["normalTexture"]["scale"] == 0
     assert "TEXCOORD_0" in root["meshes"][0]["primitives"][0]["attributes"]
-    assert (len(back.textures), back.materials.normal_scale[0]) == (0, 1)
+    assert "normal" not in back.materials.textures[0]
 
 
 def test_a_float_texture_keeps_16_bits(path):
@@ -377,6 +380,7 @@ def test_bad_arguments_are_named(path):
     empty = Scene.build([Mesh(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.int32))])
     for scene, target, words in [
         (staged(), path.with_suffix(".gltf"), r"end in \.glb"),
+        (staged(), path.parent / "a\\b.glb", "backslash"),
         (staged(), None, "path must be a path"),
         (path, staged(), "scene must be a Scene"),
         (empty, path, "no triangles"),

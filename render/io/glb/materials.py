@@ -50,9 +50,7 @@ def _material(paints: Paints, has_vertex_alpha: bool) -> Json:
         return material | paints.document.extended({"KHR_materials_unlit": {}})
     _approximate(paints)
     material["pbrMetallicRoughness"] = _base_color(paints) | _metal_and_roughness(paints)
-    material |= _normal_map(paints, "normalTexture", "normal")
-    if values["anisotropy"] > 0 and "normal" not in paints.textures:
-        material["normalTexture"] = paints.flat_normal_use()  # or glTF derives no tangents from UVs
+    material |= _base_normal_map(paints)
     emission = np.array(paints.factor("emission"))
     strength = max(float(emission.max()), 1.0)
     material["emissiveFactor"] = (emission / strength).tolist()
@@ -111,6 +109,16 @@ def _metal_and_roughness(paints: Paints) -> Json:
 
 def _normal_map(paints: Paints, key: str, slot: str) -> Json:
     return paints.use(key, paints.planes(slot), slot, scale=float(paints.values[f"{slot}_scale"]))
+
+
+def _base_normal_map(paints: Paints) -> Json:
+    """glTF derives tangents from UVs only for a material with this map; two layers need them."""
+    if "normal" not in paints.textures:
+        if paints.values["clearcoat"] > 0 and "clearcoat_normal" in paints.textures:
+            return {"normalTexture": paints.flat_normal_use("clearcoat_normal")}
+        if paints.values["anisotropy"] > 0:
+            return {"normalTexture": paints.flat_normal_use("anisotropy")}
+    return _normal_map(paints, "normalTexture", "normal")
 
 
 def _scalar(paints: Paints, slot: str, key: str) -> Json:

@@ -65,13 +65,10 @@ class Paints:
         label = f"{self._label}, {present[0]}"
         return {key: write_use(self.document, image, first, label) | more}
 
-    def flat_normal_use(self) -> Json:
-        """A reference to a normal map that changes nothing, and that `load_scene` passes over."""
-        mapping = (
-            self._mappings.get("anisotropy", PLAIN) if "anisotropy" in self.textures else PLAIN
-        )
-        label = f"{self._label}, anisotropy"
-        use = write_use(self.document, self._images.flat_normals, mapping, label)
+    def flat_normal_use(self, slot: str) -> Json:
+        """A normal map that changes nothing, laid on as `slot` is. `load_scene` passes it over."""
+        mapping = self._mappings.get(slot, PLAIN) if slot in self.textures else PLAIN
+        use = write_use(self.document, self._images.flat_normals, mapping, f"{self._label}, {slot}")
         return use | {"scale": 0} | as_extras({"stand_in": True})
 
     def _balance(self, slot: str) -> tuple[np.ndarray, np.ndarray]:
