@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from stillray.errors import BackendError
-from stillray.render.records import flatten, unflatten
+from stillray.render.records import flatten, map_tensors, unflatten
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -30,7 +30,8 @@ def stage(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Mark a function as one unit of compilation. Its first argument has one row an item.
 
     It takes and returns records of tensors. It may branch on anything but a tensor's values and
-    length: it is compiled once for each layout of its arguments.
+    length: it is compiled once for each layout of its arguments, and each set of them that wants
+    gradients.
     """
 
     @functools.wraps(function)
@@ -39,10 +40,12 @@ def stage(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             tensors: list[Tensor] = []
             layout = flatten((args, kwargs), tensors)
             if len(tensors[0]) > 1:  # sizes 0 and 1 would each compile anew
-                key = function, layout
+                wanted = tuple(t.requires_grad for t in tensors) if torch.is_grad_enabled() else ()
+                key = function, layout, any(wanted) and wanted
                 if key not in _programs:
                     _programs[key] = _compile(function, layout)
-                return _programs[key](tensors)
+                with torch.set_grad_enabled(any(wanted)):
+                    return _programs[key](tensors)
         return function(*args, **kwargs)
 
     return run
@@ -72,6 +75,16 @@ def _compile(function: Callable[..., Result], layout: Hashable) -> Callable[[lis
         return unflatten(result_layout, iter(results))
 
     return call
+
+
+def attached(record: Result) -> Result:
+    """Constants that want a gradient if one is being compiled, as their likes do at later bounces.
+
+    Then one program serves every bounce.
+    """
+    if not (is_compiling() and torch.is_grad_enabled()):
+        return record
+    return map_tensors(Tensor.requires_grad_, record)
 
 
 def is_compiling() -> bool:

@@ -149,7 +149,8 @@ def gather(table: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
     Its backward pass is reproducible on the CPU. In a small table a row collects so many terms that
     float32 would lose some, so they are summed in float64.
     """
-    if is_compiling():  # separate loads fuse into their users; a transposed copy would not
+    if is_compiling() and not wants_gradient(table):
+        # Separate loads fuse into their users; a transposed copy would not.
         return tuple(column.index_select(0, rows) for column in table.unbind(1))
     if wants_gradient(table) and table.numel() <= _SMALL_TABLE:
         gathered = table.double().index_select(0, rows).float()

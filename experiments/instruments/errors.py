@@ -17,6 +17,11 @@ LEVELS = 255
 
 USUAL = ("relmse", "psnr", "ssim", "flip", "energy")
 
+_OF_SQUARES: dict[str, Callable[[Tensor], Tensor]] = {
+    "psnr": lambda mean: -10 * mean.log10(),
+    "rmse": lambda mean: LEVELS * mean.sqrt(),
+}
+
 
 class Bin(NamedTuple):
     """Some pixels, as a bool `[H, W]`, and their place on an axis."""
@@ -46,26 +51,29 @@ def errors_in(
     maps = {name: _own(name, metric, images, reference) for name, metric in (own or {}).items()}
     if "flip" in names:
         maps["flip"] = metrics.flip_map(images, reference, exposure)[:, 0]
+    maps |= dict.fromkeys(_OF_SQUARES, _squares(images, reference, exposure))
     for one in bins:
         if not (pixels := int(one.mask.sum())):
             continue
         is_whole = pixels == one.mask.numel()
-        some, theirs = (x if is_whole else x[..., one.mask, None] for x in (images, reference))
         for name in (*names, *(own or ())):
             if name in maps and maps[name].ndim == 3:
-                values = maps[name][:, one.mask].mean(dim=1)
+                values = _OF_SQUARES.get(name, Tensor.clone)(maps[name][:, one.mask].mean(dim=1))
             elif name in ("ssim", *maps) and not is_whole:
                 continue
             elif name in maps:
                 values = maps[name]
             else:
-                metric = _rmse if name == "rmse" else metrics.METRICS[name]
-                values = torch.stack([metric(image, theirs, exposure) for image in some])
+                some, theirs = (
+                    x if is_whole else x[..., one.mask, None] for x in (images, reference)
+                )
+                values = torch.stack([metrics.METRICS[name](x, theirs, exposure) for x in some])
             yield Reading(one.name, name, values, pixels, one.at)
 
 
-def _rmse(image: Tensor, reference: Tensor, exposure: float) -> Tensor:
-    return LEVELS * 10 ** (metrics.psnr(image, reference, exposure) / -20)
+def _squares(images: Tensor, reference: Tensor, exposure: float) -> Tensor:
+    """`[R, H, W]`, the displayed error's, made once since a profile has a hundred bins."""
+    return torch.sub(*metrics.displayed(images, reference, exposure)).square().mean(dim=1)
 
 
 def _own(name: str, metric: Callable[..., Any], images: Tensor, reference: Tensor) -> Tensor:

@@ -54,7 +54,9 @@ def outline_terms(job: Job) -> Iterator[Tensor]:
     if not len(lengths):
         return
     wanted = math.ceil(float(lengths.sum()) * _SAMPLES_A_PIXEL * len(job.render.samples))
-    count, choice = max(min(wanted, job.paths), _LEAST_SAMPLES), Distribution.of(lengths)
+    # A power of two, at which Sobol's points are evenly spread.
+    count = 2 ** round(math.log2(max(min(wanted, job.paths), _LEAST_SAMPLES)))
+    choice = Distribution.of(lengths)
     for stream in job.streams("outlines", count, cost=2):
         u, dither = job.draw(stream, 0)
         row = choice.draw(u)

@@ -128,7 +128,7 @@ def _trace(
 
 
 def _graze(job: Job, stream: Stream, source: Source | None, choice: Distribution) -> _Lines:
-    """Lines through edges, towards a source or anywhere, of which only those that graze are kept."""
+    """Of lines through edges, towards a source or anywhere, those that graze."""
     (u, dither), (pick, _) = job.draw(stream, 0), job.draw(stream, 2)
     edge = choice.draw(u)
     share, wedges = choice.rest(u, edge, dither), job.edges.at(job.world.geometry.vertices, edge)

@@ -15,7 +15,7 @@ from stillray.render.shading.lights.punctual import Punctual
 from stillray.render.shading.media import transmitted
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.shading.texture_set import Texels
-from stillray.render.stage import stage
+from stillray.render.stage import attached, stage
 from stillray.render.vector import Vec3, select
 
 _SLOTS_A_BOUNCE = 4
@@ -140,12 +140,12 @@ def _go_on_with(
 def start_paths(rays: Rays, cone: Cone) -> Paths:
     """Paths that leave the camera."""
     throughput = Lobes(Vec3.full(rays.reach, 0.0), Vec3.full(rays.reach, 1.0))
-    return Paths(rays, cone, throughput, torch.ones_like(rays.reach, dtype=torch.bool))
+    return Paths(rays, cone, attached(throughput), torch.ones_like(rays.reach, dtype=torch.bool))
 
 
 def _no_light(like: Tensor) -> Light:
     distances = [torch.zeros_like(like, dtype=torch.float32) for _ in range(2)]
-    return Light(Lobes(Vec3.full(like, 0.0), Vec3.full(like, 0.0)), *distances)
+    return Light(attached(Lobes(Vec3.full(like, 0.0), Vec3.full(like, 0.0))), *distances)
 
 
 @stage

@@ -43,7 +43,9 @@ class RenderPass:
     def __call__(self, inputs: tuple[World, Tensor]) -> Iterator[Part]:
         """Each wavefront's part of the film's planes, from a world and a `view_table`."""
         world, views = inputs
-        capacity = self.capacity or default_capacity(views.device, self.use_compiler)
+        capacity = self.capacity or default_capacity(
+            views.device, self.use_compiler, self.settings.bounces
+        )
         keys = torch.tensor(self.keys, dtype=torch.int32, device=views.device)
         for wavefront in wavefronts(self.film, keys, self.samples, capacity):
             with compiled(self.use_compiler):

@@ -53,7 +53,7 @@ class _Replay(torch.autograd.Function):
         with torch.enable_grad(), in_float32():
             for pull in ctx.pulls(with_tensors(ctx.inputs, tensors), upstream):
                 if pull := [pair for pair in pull if pair[0].requires_grad]:
-                    torch.autograd.backward(*zip(*pull))
+                    torch.autograd.backward([one for one, _ in pull], [own for _, own in pull])
                 del pull
         unreached = [t.requires_grad and t.grad is None for t in tensors]
         return None, *(

@@ -144,14 +144,18 @@ class PathTracer:
         gradient_spp: int | None,
         progress: Progress | None,
     ) -> tuple[RenderPass, RenderPass]:
-        """The forward pass and the backward one, which runs eager."""
+        """The forward pass and the backward one."""
         seeds, first = _seeds(seed, film.views), as_count("first_sample", first, 0, 1 << 30)
+        count = as_count("spp", spp, 1, MOST_SPP)
+        segments = film.pixel_count * count * (self.bounces + 1)
+        wanted = repays_compiling(device, segments) if self.compile == "auto" else self.compile
         replay = RenderPass(
             film=film,
             keys=[seed_key(one) for one in seeds],
-            samples=range(first, first + as_count("spp", spp, 1, MOST_SPP)),
+            samples=range(first, first + count),
             settings=PathSettings(self.bounces, self.roulette_after, self.sampler),
             capacity=self.wavefront,
+            use_compiler=bool(wanted),
         )
         backward = replay
         if gradient_spp is not None:
@@ -159,9 +163,7 @@ class PathTracer:
             backward = replace(
                 replay, samples=samples, keys=[seed_key(s, "gradient") for s in seeds]
             )
-        segments = film.pixel_count * spp * (self.bounces + 1)
-        wanted = repays_compiling(device, segments) if self.compile == "auto" else self.compile
-        return replace(replay, use_compiler=wanted, progress=progress), backward
+        return replace(replay, progress=progress), backward
 
 
 def world_of(tracer: PathTracer, scene: Scene, previous: Scene | None = None) -> World:

@@ -13,6 +13,7 @@ from stillray.render.integrators.motion import Motion
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import resolve_backend, scene_accelerator
 from stillray.render.rays.query import Accelerator, Rays
+from stillray.render.records import wants_gradient
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.geometry import Geometry
 from stillray.render.shading.lights.light_set import LightSet
@@ -100,7 +101,7 @@ class World:
         """The slots that the scene uses: anisotropic where `seen`, else trilinear."""
         if not any(slot in self.materials.textures.slots for slot in slots):
             return {}
-        twin = self.backend == "cuda" and not torch.is_grad_enabled()
+        twin = self.backend == "cuda" and not wants_gradient(surface.footprints)
         read = partial(
             read_filtered_cuda if twin else read_filtered,
             scale=self.footprint_scale,

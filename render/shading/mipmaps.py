@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from stillray.render.kernels import Kernel
 from stillray.render.records import tensors_of
@@ -17,6 +19,8 @@ from stillray.render.vector import Vec3, gather, safe_sqrt
 
 LEVELS = 16
 """Level l of texture t is image t * LEVELS + l of the atlas; the smallest level repeats."""
+
+_LOOKUPS_A_BLOCK = 4096
 
 
 @dataclass(eq=False)
@@ -80,20 +84,31 @@ def read_filtered(
 def read_filtered_cuda(
     atlas: Atlas, texture: Tensor, footprint: Footprint, scale: Tensor, most_taps: Tensor
 ) -> Vec3:
-    """`read_filtered` as one kernel, without gradients."""
-    in_bytes = atlas.byte_values is not None
-    kernel = Kernel(
-        "render/shading/filter_texture.cu", texture.device, LEVELS=LEVELS, BYTES=int(in_bytes)
-    )
-    tables = (
-        atlas.texels,
-        atlas.images,
-        atlas.texels if atlas.byte_values is None else atlas.byte_values,
-    )
-    rgb = [torch.empty_like(texture, dtype=torch.float32) for _ in range(3)]
-    inputs = texture, *tensors_of(footprint), scale, most_taps
-    kernel(len(texture) // 256 + 1, 256, *tables, *inputs, *rgb, len(texture))
-    return Vec3(*rgb)
+    """`read_filtered` as one kernel, and one more for the gradient. Only texels get one."""
+    lookups = atlas.images, texture, *tensors_of(footprint), scale, most_taps
+    return Vec3(*_FilterKernels.apply(atlas.texels, atlas.byte_values, *lookups))
+
+
+class _FilterKernels(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, texels: Tensor, byte_values: Tensor | None, *lookups: Tensor) -> Any:
+        ctx.save_for_backward(*lookups)
+        ctx.shape, count, in_bytes = texels.shape, len(lookups[1]), byte_values is not None
+        path = "render/shading/filter_texture.cu"
+        kernel = Kernel(path, texels.device, LEVELS=LEVELS, BYTES=int(in_bytes))
+        rgb = [torch.empty_like(lookups[1], dtype=torch.float32) for _ in range(3)]
+        values = texels if byte_values is None else byte_values
+        kernel(count // 256 + 1, 256, texels, values, *lookups, *rgb, count)
+        return tuple(rgb)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *rgb: Tensor) -> Any:
+        lookups, gradient, count = ctx.saved_tensors, rgb[0].new_zeros(ctx.shape), len(rgb[0])
+        path = "render/shading/scatter_texture.cu"
+        kernel = Kernel(path, gradient.device, LEVELS=LEVELS, LOOKUPS_A_BLOCK=_LOOKUPS_A_BLOCK)
+        kernel(count // _LOOKUPS_A_BLOCK + 1, 256, gradient, *lookups, *rgb, count)
+        return gradient, None, *[None] * len(lookups)
 
 
 @stage

@@ -89,6 +89,36 @@ def test_every_feature_traces_to_one_graph_a_stage():
         assert_nothing_compiles_again(everything)
 
 
+def assert_compiled_gradients_are_eager(scene):
+    leaves = [*scene.textures.values()]
+    weights = uniforms(3, 41 * 23).view(3, 23, 41).to(scene.device)
+    found = []
+    for compile_ in (False, True):
+        for leaf in leaves:
+            leaf.requires_grad_()
+        frame = PathTracer(3, compile=compile_)(scene, front_camera(), width=41, height=23, spp=2)
+        found.append(torch.autograd.grad((frame.color * weights).mean(), leaves))
+    for eager, compiled in zip(*found):
+        assert (compiled - eager).norm() <= 0.01 * eager.norm()  # a rare path goes another way
+    assert found[0][0].any()
+
+
+def test_a_compiled_backward_pass_has_the_eager_gradient():
+    """Through the making of each stage's backward graph, but not its code generation."""
+    real = torch.compile
+
+    def trace_only(function, options, **settings):
+        return real(function, backend="aot_eager", **settings)
+
+    scene = plain(2)
+    scene.textures["paint"] = uniforms(3, 64).view(3, 8, 8)
+    scene.materials.textures[0]["base_color"] = "paint"
+    with patch.object(torch, "compile", trace_only), patch.object(stage, "_programs", {}):
+        assert_compiled_gradients_are_eager(scene)
+        with_graphs = Counter(key[0].__name__ for key in stage._programs if key[2])
+    assert with_graphs["_scatter"] == with_graphs["_collect"] == 1
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 def test_the_gpu_compiler():
     assert_nothing_compiles_again(lambda size: everything(size, "cuda"))

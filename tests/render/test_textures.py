@@ -161,6 +161,14 @@ def test_the_cuda_filter_is_its_twin(in_bytes):
     )
     error = (read_filtered_cuda(*arguments).stack() - read_filtered(*arguments).stack()).abs()
     assert (error > 2e-4).float().mean() < 1e-3  # rounding may tip a count of taps
+    if not in_bytes:
+        texels, upstream = arguments[0].texels.requires_grad_(), numbers[:3].T - 0.3
+        ours, twins = (
+            torch.autograd.grad(read(*arguments).stack(), texels, upstream)[0]
+            for read in (read_filtered_cuda, read_filtered)
+        )
+        assert torch.isclose(ours, twins, rtol=1e-3, atol=2e-3).float().mean() > 0.99
+        assert torch.allclose(ours.sum(dim=0), twins.sum(dim=0), rtol=1e-4)
 
 
 def test_a_constant_and_a_texture_of_one_colour_agree():
