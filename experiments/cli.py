@@ -17,6 +17,10 @@ COMMANDS = {
     "denoise": ("stillray.experiments.denoise_files", "denoise any renderer's image files"),
     "evaluate": ("stillray.experiments.evaluation", "study where denoisers fail, and report"),
     "report": ("stillray.experiments.report", "merge a sweep's jobs, or any runs, into one report"),
+    "fit": (
+        "stillray.experiments.fitting.run",
+        "recover a texture, a pose or a shape from pictures",
+    ),
     "tune": (
         "stillray.experiments.tune",
         "fit the ReLAX-like filter's constants to built-in scenes",
