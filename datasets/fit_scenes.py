@@ -18,34 +18,25 @@ from stillray.render import Camera, Material, Mesh, PointLight, Scene, SunLight
 from stillray.render.io.normals import smooth_normals
 
 
-def still_life(*, close: bool = False) -> Scene:
-    """A can with a label, a brass ball and a block over a floor, under a lamp and a dim sky.
+def labelled_can() -> Scene:
+    """The object and material named can, with the texture label, and six cameras close about it."""
+    return _can_with([], _ring((0, 0.48, 0), 1.8, [8] * 6))
 
-    Objects and materials are named can, brass, block and floor, and the texture label. The six
-    cameras stand about all three or, if `close`, about the can.
-    """
-    can = Material(name="can", base_color=(1, 1, 1), specular=0.0, textures={"base_color": "label"})
-    brass = Material(name="brass", base_color=(0.9, 0.68, 0.3), metallic=1.0, roughness=0.3)
-    ridges = [(0.25, 0.5, 0.55), (0.1, 0.3, 0.2), (0.04, 0.08, 0.2)]
-    meshes = [
-        _floor(),
-        lathe([(0.3, 0.03), (0.3, 0.93)], can, segments=24),
-        sphere((0.72, 0.28, 0.3), 0.25, brass, segments=24),
-        box((-0.16, 0, -0.16), (0.16, 0.32, 0.16), _matte("block", (0.6, 0.12, 0.08))).transformed(
-            placement((-0.65, 0.03, 0.35), turn=25)
-        ),
+
+def still_life(*, brass: bool = False) -> Scene:
+    """That can between a block and a matte or brass ball, so named, and six cameras about them."""
+    ball = _matte("ball", (0.9, 0.68, 0.3))
+    ball = replace(ball, metallic=1.0, roughness=0.3) if brass else ball
+    block = box((-0.16, 0, -0.16), (0.16, 0.32, 0.16), _matte("block", (0.6, 0.12, 0.08)))
+    props = [
+        sphere((0.66, 0.33, 0.3), 0.3, ball, segments=24),
+        block.transformed(placement((-0.65, 0.03, 0.35), turn=25)),
     ]
-    return Scene.build(
-        meshes,
-        textures={"label": hills((0.8, 0.72, 0.55), (0.8, 0.2, 0.05), ridges, 1, 24)},
-        lights=[PointLight(position=(0.7, 1.9, 1.1), intensity=(7, 6.5, 5.6), radius=0.08)],
-        environment=torch.tensor([0.3, 0.34, 0.4]).view(3, 1, 1).repeat(1, 2, 4),
-        cameras=_ring((0, 0.48, 0), 1.8, [8] * 6) if close else _ring((0, 0.3, 0), 3.0, [28] * 6),
-    )
+    return _can_with(props, _ring((0, 0.3, 0), 2.9, [28] * 6))
 
 
 def shiny_ball() -> Scene:
-    """A steel ball, alone under a sky of 32 x 16 texels with a low sun, and four cameras."""
+    """A steel ball, alone under a sky of 32 x 16 texels with a low sun, and six cameras."""
     u, v = (one[::2] + offset for one, offset in zip(coordinates(32), (0, 1 / 64)))
     sky = paint((0.9, 0.75, 0.6), (0.12, 0.3, 0.8), (0.5 - v) * 3)
     sky = paint(sky, (1.3, 1.25, 1.2), (noise(32, 3, 4, 6)[::2] - 0.5) * (v < 0.45))
@@ -53,7 +44,7 @@ def shiny_ball() -> Scene:
     sky = paint(sky, ground, v > 0.53 + 0.05 * (2 * math.tau * u).sin())
     sky = paint(sky, (12.0, 9.0, 5.0), 1.3 - torch.hypot(2 * (u - 0.3), v - 0.3) * 14)
     steel = Material(name="steel", base_color=(0.8, 0.8, 0.8), metallic=1.0, roughness=0.1)
-    cameras = _ring((0, 0, 0), 1.7, [25, -25] * 2)
+    cameras = _ring((0, 0, 0), 1.4, [30, -30] * 3, fov_y=55)
     return Scene.build([sphere((0, 0, 0), 0.5, steel)], environment=sky, cameras=cameras)
 
 
@@ -112,6 +103,19 @@ def icosphere(subdivisions: int) -> tuple[Tensor, Tensor]:
     return vertices, faces
 
 
+def _can_with(props: list[Mesh], cameras: list[Camera]) -> Scene:
+    """Over a floor, under a lamp and an even sky."""
+    can = Material(name="can", base_color=(1, 1, 1), specular=0.0, textures={"base_color": "label"})
+    ridges = [(0.25, 0.5, 0.55), (0.1, 0.3, 0.2), (0.04, 0.08, 0.2)]
+    return Scene.build(
+        [_floor(), lathe([(0.3, 0.03), (0.3, 0.93)], can, segments=24), *props],
+        textures={"label": hills((0.8, 0.72, 0.55), (0.8, 0.2, 0.05), ridges, 1, 24)},
+        lights=[PointLight(position=(0.7, 1.9, 1.1), intensity=(7, 6.5, 5.6), radius=0.08)],
+        environment=torch.tensor([0.3, 0.34, 0.4]).view(3, 1, 1).repeat(1, 2, 4),
+        cameras=cameras,
+    )
+
+
 def _matte(name: str, color: Point) -> Material:
     return Material(name=name, base_color=color, specular=0.0)
 
@@ -120,9 +124,13 @@ def _floor() -> Mesh:
     return quad((-2, 0, 2), (4, 0, 0), (0, 0, -4), _matte("floor", (0.55, 0.55, 0.52)))
 
 
-def _ring(target: Point, distance: float, elevations: Sequence[float]) -> list[Camera]:
+def _ring(
+    target: Point, distance: float, elevations: Sequence[float], fov_y: float = 40
+) -> list[Camera]:
     """A camera at each elevation in degrees, evenly spaced about +Y from +Z."""
     up = torch.tensor(elevations, dtype=torch.float32).deg2rad()
     around = torch.arange(len(up)) * math.tau / len(up)
     away = torch.stack([around.sin() * up.cos(), up.sin(), around.cos() * up.cos()], dim=1)
-    return [Camera.look_at(torch.tensor(target) + distance * one, target) for one in away]
+    return [
+        Camera.look_at(torch.tensor(target) + distance * one, target, fov_y=fov_y) for one in away
+    ]

@@ -5,7 +5,6 @@ fit:
     light: 0
     offset: 0.3
     learning_rate: 0.03
-loss: relative
 tracer: {bounces: 1}
 auto:
-  scene: {_target_: stillray.datasets.fit_scenes.still_life, name: still_life, close: false, aspect: 1}
+  scene: {_target_: stillray.datasets.fit_scenes.still_life, name: still_life, aspect: 1}

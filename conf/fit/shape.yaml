@@ -3,10 +3,10 @@ fit:
   shape:
     _target_: stillray.experiments.fitting.Shape
     object: stone
-    smoothing: 10.0
+    smoothing: 4.0
     subdivisions: 3
-    learning_rate: 0.05
+    learning_rate: 0.25
 tracer: {bounces: 1}
 auto:
   scene: {_target_: stillray.datasets.fit_scenes.lumpy_stone, name: lumpy_stone, aspect: 1}
-  cpu: {steps: 120, views_per_step: 3, spp: 2, gradient_spp: 2, target_spp: 64}
+  cpu: {width: 40, height: 40, steps: 140, views_per_step: 3, gradient_spp: 1, target_spp: 64}

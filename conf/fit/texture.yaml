@@ -7,7 +7,8 @@ fit:
     slot: base_color
     size: null              # [width,height]; null keeps the texture's own
     learning_rate: 0.04
+loss: relative
 tracer: {bounces: 2}
 auto:
-  scene: {_target_: stillray.datasets.fit_scenes.still_life, name: can, close: true, aspect: 1}
-  cpu: {width: 40, height: 40, steps: 120, gradient_spp: 2}
+  scene: {_target_: stillray.datasets.fit_scenes.labelled_can, name: labelled_can, aspect: 1}
+  cpu: {width: 48, height: 48, steps: 120, gradient_spp: 2}

@@ -36,7 +36,7 @@ class Shape(Unknown):
         cameras: Camera,
         *,
         object: str,
-        smoothing: float = 10.0,
+        smoothing: float = 4.0,
         subdivisions: int = 3,
     ) -> None:
         super().__init__()

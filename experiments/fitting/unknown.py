@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from stillray.render import Camera, Scene
 from stillray.render.checks import check_choice
 
-BETAS = (0.8, 0.99)
+BETAS = (0.8, 0.95)
 """Adam's. Fits are short, so their momentum must be too."""
 
 EPSILON = 1e-12
