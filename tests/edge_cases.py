@@ -157,6 +157,27 @@ def shadow_on_a_reflector(t):
     return scene.moved(grown(1 + t, (-2, 0.9, 0)), "it")
 
 
+def veiled(t, **more):
+    return lambert(0.5, alpha=0.5 + t, blend=True, **more)
+
+
+def veil_in_view(t):
+    veils = [wall(z, veiled(t, emission=(0.1,) * 3), 0.8) for z in (0, 0.5)]
+    return Scene.build(veils, environment=torch.ones(3, 4, 8), cameras=[ahead()])
+
+
+def veil_overhead(t):
+    """By a texture, it dims a lamp behind it, and glows itself."""
+    veil = floor(
+        1,
+        lambert(0.5, emission=(1,) * 3, double_sided=True, blend=True, textures={"alpha": "a"}),
+        1,
+    )
+    return shadowed(
+        ceiling_lamp(1.5, 20), occluder=veil, textures={"a": torch.ones(1, 2, 2) * (0.4 + t)}
+    )
+
+
 def side_lit_sky(t):
     sky = (1.05 + (torch.arange(16) * math.tau / 16).sin()).repeat(3, 8, 1)
     return Scene.build(
@@ -239,6 +260,8 @@ CASES = {
     "a reflector's size": (bounce_card, 2, 0.15),
     "a shadow in indirect light": (indirect_shadow, 2, 0.15),
     "a shadow on a reflector": (shadow_on_a_reflector, 2, 0.15),
+    "two veils' opacity": (veil_in_view, 0, 0.2),
+    "a veil's opacity, by its light and shade": (veil_overhead, 2, 0.2),
     "the sky's rotation": (side_lit_sky, 1, 0.1),
 }
 
@@ -274,7 +297,7 @@ def gradients(name, spp, device="cpu", repeats=REPEATS):
 
 
 if __name__ == "__main__":
-    scale = int(sys.argv[1]) if sys.argv[1:] else 8
+    scale = int(sys.argv[1]) if sys.argv[1:] else 4
     for name in (one for one in CASES if sys.argv[2:] == [] or any(w in one for w in sys.argv[2:])):
         cells = [
             f"{one.mean():.5f} ± {one.std() / math.sqrt(len(one)):.5f}"

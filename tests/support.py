@@ -7,6 +7,7 @@ from scipy import stats
 
 from stillray.render import Camera, Material, Mesh, PathTracer, Scene
 from stillray.render.integrators.world import World
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import FAR, Rays
 from stillray.render.shading.bsdf.stack import bsdf_at
 from stillray.render.shading.surface import Cone
@@ -155,7 +156,14 @@ def uniforms(rows, count, seed=0):
 
 def prepared(scene, **more):
     return World.of(
-        scene, None, backend="auto", strategy="mis", anisotropy=1, footprint_scale=0, **more
+        scene,
+        Cutouts.of(scene),
+        None,
+        backend="auto",
+        strategy="mis",
+        anisotropy=1,
+        footprint_scale=0,
+        **more,
     )
 
 

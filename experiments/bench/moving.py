@@ -14,7 +14,7 @@ from stillray.errors import ArgumentError
 from stillray.experiments.clock import clock
 from stillray.render import Camera, PathTracer, Scene
 from stillray.render.checks import as_count
-from stillray.render.integrators.world import World
+from stillray.render.integrators.tracer import world_of
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import scene_accelerator
 
@@ -97,10 +97,8 @@ def time_character(
         return partial(scene_accelerator, now, Cutouts.of(now), tracer.backend)
 
     def tables(scene: Scene, index: int) -> Callable[[], object]:
-        options: dict[str, Any] = {
-            key: getattr(tracer, key) for key in ("backend", "strategy", "anisotropy")
-        }
-        return partial(World.of, *moments(scene, index), footprint_scale=1.0, **options)
+        now, before = moments(scene, index)
+        return lambda: world_of(tracer, now, Cutouts.of(now), before)
 
     jobs: dict[str, Job] = {
         "frame": lambda scene, index: partial(frame, scene, index),

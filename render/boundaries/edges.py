@@ -53,8 +53,7 @@ class Edges:
         is_smooth = vertices[one[:, :2], 3:6].any(dim=2).all(dim=1)
         is_crease = edges.is_crease | ~agree | (is_bent & ~is_smooth)
         kept = is_crease | is_bent
-        parts = (part[kept] for part in (edges.ends, wings, edges.triangle, is_crease))
-        return Edges(*parts, welded)
+        return Edges(edges.ends[kept], wings[kept], edges.triangle[kept], is_crease[kept], welded)
 
     def at(self, vertices: Tensor, rows: Tensor | slice = slice(None)) -> Wedges:
         """Some of the edges in space. Gradients flow back to the vertices from their ends."""

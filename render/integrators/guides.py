@@ -107,14 +107,14 @@ def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tup
         glow = glow * texels["emission"]
     sky, motion = world.lights.sky, world.motion
     moved = Vec3.full(surface.distance, 0.0) if motion is None else motion.displacement(surface)
+    beyond = Vec3.full(surface.distance, 0.0) if sky is None else sky.radiance(rays.direction)
+    odds = 1.0 if surface.odds is None else surface.odds
     guides = Guides(
-        emission=select(
-            found, surface.dimmed(glow), 0.0 if sky is None else sky.radiance(rays.direction)
-        ),
+        emission=surface.dimmed(select(found, glow, beyond)),
         albedo=select(found, surface.dimmed(bsdf.albedo), 0.0),
         specular_albedo=select(found, surface.dimmed(bsdf.specular_albedo), 0.0),
-        normal=select(found, bsdf.normal, 0.0),
-        roughness=bsdf.roughness.where(found, 1.0),
+        normal=select(found, bsdf.normal, 0.0) * odds,
+        roughness=bsdf.roughness.where(found, 1.0) * odds,
         distance=surface.distance,
         displacement=select(found, moved, 0.0),
         triangle=surface.triangle,

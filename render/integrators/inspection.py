@@ -15,6 +15,7 @@ from stillray.render.integrators.view import PIXEL_SLOT, first_rays, view_table
 from stillray.render.integrators.wavefronts import Film, default_capacity, wavefronts
 from stillray.render.integrators.world import World
 from stillray.render.precision import in_float32
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.records import tensors_of
 from stillray.render.sampling.sequences import SAMPLERS, Stream, seed_key
 from stillray.render.scene.camera import Camera
@@ -104,7 +105,11 @@ def _means(
     centred: bool,
 ) -> Tensor:
     """`[C, H, W]`, each pixel's mean over its samples of the C values that `read` gives."""
-    world, film, device = world_of(tracer, scene), Film.of(1, width, height, None), scene.device
+    world, film, device = (
+        world_of(tracer, scene, Cutouts.of(scene)),
+        Film.of(1, width, height, None),
+        scene.device,
+    )
     jitter = torch.zeros(1, 2, device=device) if centred else None
     views = view_table(camera.to(device), jitter, width, height)
     keys = torch.tensor([seed_key(0, "inspection")], dtype=torch.int32, device=device)

@@ -14,10 +14,14 @@ from stillray.render.integrators.replay import Part, Pull
 from stillray.render.integrators.view import first_rays
 from stillray.render.integrators.wavefronts import Film, Wavefront, default_capacity, wavefronts
 from stillray.render.integrators.world import World
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Rays
 from stillray.render.sampling.sequences import Stream
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.stage import compiled
+
+Inputs = tuple[World, Tensor, Cutouts | None]
+"""A world, a `view_table`, and the world's cutouts, which only backward reads."""
 
 Progress = Callable[[int], object]
 """Told how many more paths have been traced."""
@@ -40,9 +44,9 @@ class RenderPass:
     use_compiler: bool = False
     progress: Progress | None = None
 
-    def __call__(self, inputs: tuple[World, Tensor]) -> Iterator[Part]:
-        """Each wavefront's part of the film's planes, from a world and a `view_table`."""
-        world, views = inputs
+    def __call__(self, inputs: Inputs) -> Iterator[Part]:
+        """Each wavefront's part of the film's planes."""
+        world, views, _ = inputs
         capacity = self.capacity or default_capacity(
             views.device, self.use_compiler, self.settings.bounces
         )
@@ -55,7 +59,7 @@ class RenderPass:
             if self.progress is not None:
                 self.progress(len(wavefront.pixels.x))
 
-    def pull(self, inputs: tuple[World, Tensor], upstream: Tensor) -> Iterator[Pull]:
+    def pull(self, inputs: Inputs, upstream: Tensor) -> Iterator[Pull]:
         """Each wavefront's planes with their gradients, but for those that the loss ignores."""
         counts = upstream.any(dim=1).tolist()
         for columns, planes in self(inputs):

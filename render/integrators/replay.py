@@ -1,6 +1,6 @@
 """Differentiating a sum of wavefronts in the memory of one, by rendering each again."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -15,7 +15,7 @@ Inputs = TypeVar("Inputs")
 Part = tuple[slice, list[Tensor]]
 """Some columns of an image, and what to add there to each of its first rows."""
 
-Pull = list[tuple[Tensor, Tensor | None]]
+Pull = Sequence[tuple[Tensor, Tensor | None]]
 """Tensors with a graph, each with the loss's gradient there; None for a scalar term of the loss."""
 
 

@@ -21,6 +21,7 @@ from stillray.render.integrators.view import view_table
 from stillray.render.integrators.wavefronts import Film
 from stillray.render.integrators.world import World
 from stillray.render.precision import in_float32
+from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import BACKENDS
 from stillray.render.sampling.sequences import SAMPLERS, seed_key
 from stillray.render.scene.camera import Camera, checked, crop_camera
@@ -124,10 +125,11 @@ class PathTracer:
         film = Film.of(len(camera), width, height, crop)
         passes = self._passes(film, scene.device, seed, first_sample, spp, gradient_spp, progress)
 
-        world = world_of(self, scene, previous_scene)
+        cutouts = Cutouts.of(scene)
+        world = world_of(self, scene, cutouts, previous_scene)
         views = view_table(camera, jitter, width, height)
         backward = Backward.of(passes[1], scene, views)
-        planes = replayed((world, views), (PLANES, film.pixel_count), passes[0], backward)
+        planes = replayed((world, views, cutouts), (PLANES, film.pixel_count), passes[0], backward)
         frame = develop(planes, film, camera, previous_camera, jitter)
         if crop is not None:
             frame.camera = crop_camera(camera, film.window, (width, height))
@@ -166,10 +168,13 @@ class PathTracer:
         return replace(replay, progress=progress), backward
 
 
-def world_of(tracer: PathTracer, scene: Scene, previous: Scene | None = None) -> World:
+def world_of(
+    tracer: PathTracer, scene: Scene, cutouts: Cutouts | None, previous: Scene | None = None
+) -> World:
     """A checked scene as this tracer sees it."""
     return World.of(
         scene,
+        cutouts,
         previous,
         backend=tracer.backend,
         strategy=tracer.strategy,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -13,6 +13,7 @@ from stillray.render.integrators.motion import Motion
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import resolve_backend, scene_accelerator
 from stillray.render.rays.query import Accelerator, Rays
+from stillray.render.rays.veils import Veils
 from stillray.render.records import wants_gradient
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.geometry import Geometry
@@ -38,6 +39,7 @@ class World:
         anisotropy: `[]`, the most texture taps at a surface that the camera sees.
         footprint_scale: `[]`, the factor on ray cones' footprints; 0 reads textures at full size.
         moves: a gradient is being taken for something that moves hits or lights.
+        veils: if a gradient is being taken for the opacity of blended surfaces.
     """
 
     backend: str
@@ -52,10 +54,12 @@ class World:
     anisotropy: Tensor
     footprint_scale: Tensor
     moves: bool = False
+    veils: Veils | None = None
 
     @staticmethod
     def of(
         scene: Scene,
+        cutouts: Cutouts | None,
         previous: Scene | None,
         *,
         backend: str,
@@ -64,7 +68,7 @@ class World:
         footprint_scale: float,
         energy_compensation: bool = True,
     ) -> World:
-        materials, cutouts = material_table(scene, energy_compensation), Cutouts.of(scene)
+        materials = material_table(scene, energy_compensation)
         geometry = Geometry.of(scene, materials.needs)
         check_finite("scene.normals, uvs, colors or tangents", geometry.vertices)
         low, high = geometry.vertices.detach()[:, :3].aminmax(dim=0)
@@ -89,11 +93,20 @@ class World:
         surface = surface_at(triangle, self.geometry, rays, cone)
         if (solids := self.materials.solids) is not None:
             surface.media = media_at(surface.material, surface.front, solids, cone.absorption)
+        if self.veils is not None:
+            # A little further, so that rounding does not leave out the surface itself.
+            reach = (surface.distance.detach() * 1.0001 + surface.margin).where(
+                triangle >= 0, rays.reach
+            )
+            surface.odds = self.veils.odds(replace(rays, reach=reach), triangle)
         return surface
 
     def transmittance(self, rays: Rays) -> Tensor:
         """`[N]`, the share of light that gets along each ray."""
-        return (~self.accelerator.occluded(rays)).float()
+        clear = (~self.accelerator.occluded(rays)).float()
+        if self.veils is None:
+            return clear
+        return clear * self.veils.odds(replace(rays, reach=rays.reach * clear))
 
     def read_textures(
         self, surface: Surface, seen: Tensor, slots: tuple[str, ...] = SCATTERING_SLOTS

@@ -46,7 +46,6 @@ class Cutouts:
     blends: bool
 
     @staticmethod
-    @torch.no_grad()
     def of(scene: Scene) -> Cutouts | None:
         """The scene's cutouts, if it has any."""
         given, ids, device = scene.materials, scene.material_ids, scene.device
@@ -125,6 +124,11 @@ def _masks(scene: Scene, mappings: list[TextureMapping]) -> tuple[Atlas, Tensor]
     return masks, masks.images.new_tensor([distinct[pair] for pair in wanted])
 
 
+def just_past(distance: Tensor, triangle: Triangle, passed: int) -> Tensor:
+    """Where a ray goes on after a hole. A longer step each time frees one that grazes it."""
+    return distance * (1 + 2.0**-20) + triangle.margin() * (1 + passed) ** 2
+
+
 class ThroughHoles:
     """Gives holes to a back end that knows none, by tracing on the rays that met one.
 
@@ -146,8 +150,7 @@ class ThroughHoles:
             triangle = Triangle.of(*(Vec3(*corners[start : start + 3]) for start in (0, 3, 6)))
             _, second, third = triangle.meet(part)
             through = self._cutouts.is_hole(ids, second, third, part.key).nonzero()[:, 0]
-            # Just past the hole; a longer step each time frees a ray that grazes its triangle.
-            start = hits.distance[rows] * (1 + 2.0**-20) + triangle.margin() * (1 + passed) ** 2
+            start = just_past(hits.distance[rows], triangle, passed)
             onward = Rays(part.origin + part.direction * start, part.direction, part.reach - start)
             rows, beyond = rows[through], self._solid.closest(take_rows(onward, through))
             found = beyond.triangle >= 0

@@ -14,6 +14,7 @@ from stillray.render.rays.embree import EmbreeAccelerator
 from stillray.render.rays.query import Accelerator, Hits, Rays
 from stillray.render.rays.reference import TensorAccelerator
 from stillray.render.rays.refit import Refitter
+from stillray.render.records import map_tensors
 from stillray.render.scene.cache import Cache
 from stillray.render.scene.scene import Scene
 
@@ -74,6 +75,7 @@ def scene_accelerator(
 
     The result never changes, whatever is asked of the scene later.
     """
+    cutouts = map_tensors(Tensor.detach, cutouts)
     backend, animation = resolve_backend(backend, scene.device), scene._animation
     masked = None if cutouts is None or backend == "cuda" else cutouts.row_of_triangle >= 0
     groups = scene._cache.get(

@@ -53,6 +53,7 @@ class Surface:
         frame: the directions of a normal map's red and green, seen from this side.
         uv_slopes: the gradients in space of a bump map's u and v, seen from this side.
         key: the `Rays.key` of the ray that came.
+        odds: ones, with the gradient of that ray's chance among blended surfaces.
     """
 
     triangle: Tensor
@@ -72,6 +73,7 @@ class Surface:
     uv_slopes: tuple[Vec3, Vec3] | None
     key: Tensor | None
     media: Media | None = None
+    odds: Tensor | None = None
 
     def spawn(self, direction: Vec3, reach: Tensor, salt: int = 1) -> Rays:
         """Rays that leave the surface and cannot meet it again. Their luck differs by `salt`."""
@@ -103,6 +105,7 @@ class Surface:
 
     def dimmed(self, light: Vec3) -> Vec3:
         """What gets back to the ray's origin of light that leaves here."""
+        light = light if self.odds is None else light * self.odds
         return light if self.media is None else light * transmitted(self.media.near, self.distance)
 
 

@@ -37,6 +37,7 @@ from support import (
 )
 
 NOISY = {
+    "two veils' opacity",
     "a ball's shadow from the sun",
     "a shadow, by the camera's place",
     "a highlight, by a bulb's radius",

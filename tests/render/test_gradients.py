@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from stillray.render import Camera, Material, PointLight, Scene, SpotLight, SunLight
+from stillray.denoise import Relax
+from stillray.render import Camera, Material, PointLight, Scene, SpotLight, SunLight, tone_curve
 from support import (
     assert_mean,
     ball,
@@ -99,6 +100,46 @@ def test_direct_light_has_the_gradient_of_finite_differences(name, device):
     replayed, differences = derivatives(scene, PARAMETERS[name](scene), step, **options)
     assert differences != 0
     torch.testing.assert_close(replayed, differences, rtol=0.01, atol=0)
+
+
+OTHERS = {
+    "uvs": lambda scene: scene.uvs[:4, 0],
+    "normals": lambda scene: scene.normals[:4, 0],
+    "colors": lambda scene: scene.colors[:2, 1],
+    "intensity": lambda scene: scene.lights.intensity[0],
+    "inner_angle": lambda scene: scene.lights.inner_angle[0],
+    "outer_angle": lambda scene: scene.lights.outer_angle[0],
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_attributes_and_a_spots_cone_have_the_gradient_of_finite_differences(name):
+    ground = floor(0, Material(textures={"base_color": "paint"}), 2, colors=torch.full((4, 4), 0.9))
+    ground.normals, ground.uvs = torch.tensor([[0.0, 1, 0]] * 4), ground.uvs * 0.4 + 0.3
+    spot = SpotLight(position=(0.7, 1.5, 0), inner_angle=20, outer_angle=50)
+    paint = {"paint": torch.tensor([0.2, 0.8]).repeat(3, 2, 1)}
+    scene = Scene.build([ground], textures=paint, lights=[spot], cameras=[CAMERA])
+    step = 0.1 if name.endswith("angle") else 0.004
+    replayed, differences = derivatives(scene, OTHERS[name](scene), step, views=1, spp=4)
+    assert differences != 0
+    torch.testing.assert_close(replayed, differences, rtol=0.01, atol=0)
+
+
+def test_the_gradient_goes_on_through_a_denoisers_history_and_a_tone_curve(device):
+    scene, relax, tracer = studio(device), Relax(), {"strategy": "light"}
+    scene.environment, tint = None, scene.materials.base_color
+
+    def shown(gain):
+        scene.materials.base_color, history = tint * gain, None
+        for seed in range(2):
+            frame = render(scene, size=16, seed=seed, jitter=(0, 0), tracer=tracer)
+            image, history = relax(frame, history)
+        return tone_curve("agx")(image).mean()
+
+    gain = torch.ones((), device=device, requires_grad=True)
+    shown(gain).backward()
+    with torch.no_grad():
+        assert float(gain.grad) == pytest.approx(float(shown(1.01) - shown(0.99)) / 0.02, rel=0.01)
 
 
 LAYERS = {
