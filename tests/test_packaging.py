@@ -22,6 +22,8 @@ PUBLIC = {
     "stillray.experiments": "evaluate",
     "stillray.experiments.studies": "Results ablation convergence mip_levels shadow_edges table "
     "temporal tone_curves",
+    "stillray.experiments.fitting": "CameraPose Environment LightPlace MaterialValue ObjectPose "
+    "Shape Texture Unknown",
     "stillray.experiments.metrics": "energy flicker flip psnr pu21_psnr relmse ssim",
 }
 
@@ -58,6 +60,7 @@ def test_the_public_names_are_the_chosen_ones(name):
     [
         "README.md",
         "docs/rendering.md",
+        "docs/gradients.md",
         "docs/commands.md",
         "docs/animation.md",
         "docs/buffers.md",

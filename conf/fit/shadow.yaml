@@ -9,4 +9,4 @@ fit:
 tracer: {bounces: 1}
 auto:
   scene: {_target_: stillray.datasets.fit_scenes.hidden_tripod, name: hidden_tripod, aspect: 1}
-  cpu: {width: 48, height: 48, steps: 100, target_spp: 256}
+  cpu: {width: 48, height: 48, steps: 100, target_spp: 256, score_spp: 64}

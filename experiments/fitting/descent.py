@@ -130,7 +130,7 @@ class Descent:
     def errors(self) -> dict[tuple[str, str], float]:
         """By unknown and label; none unless the scene is the truth."""
         return {
-            (name, label): float(error)
+            (name, label): float(f"{error:.5g}")  # or equal starts differ by rounding
             for name, unknown in self.unknowns.items()
             for label, error in (unknown.errors() if self._plan.truth else {}).items()
         }

@@ -66,9 +66,9 @@ def fit_results(problem: Problem, arms: Sequence[Arm], swept: dict[str, Any]) ->
         charts=list(_charts(errors, len(arms) > 1)),
         galleries=[*_view_galleries(problem, arms), *_texel_galleries(problem, arms)],
         facts=[
-            f"{len(problem.fitted)} fitted and {len(problem.held_out)} held-out views",
+            f"views: {len(problem.fitted)} fitted, {len(problem.held_out)} held out",
             "{2} × {1} pixels".format(*problem.fitted[0].image.shape),
-            f"{plan.steps} steps of {min(plan.views_per_step, len(problem.fitted))} views",
+            f"steps: {plan.steps}, each on {min(plan.views_per_step, len(problem.fitted))} of them",
             f"{plan.spp} spp, and {plan.gradient_spp} for the gradient",
             str(plan.settings.device),
         ],
@@ -186,7 +186,7 @@ def _texel_galleries(problem: Problem, arms: Sequence[Arm]) -> Iterator[Gallery]
     for name, unknown in arms[0].trials[0].descent.unknowns.items():
         if isinstance(unknown, Image):
             results = _results_by_name(arms).items()
-            texels = {"start": unknown.start}
+            texels: dict[str, Any] = {"start": unknown.start}
             texels |= {key: trial.descent.unknowns[name].texels for key, trial in results}
             texels |= {"truth": unknown.truth} if problem.plan.truth else {}
             pictures = [

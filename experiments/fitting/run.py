@@ -20,14 +20,13 @@ from stillray.experiments.fitting.problem import Problem
 from stillray.experiments.fitting.trials import Trial, run_trial, try_rates
 from stillray.experiments.output import check_output, output_folder
 from stillray.experiments.reporting import write
-from stillray.experiments.reporting.names import as_value, stems
+from stillray.experiments.reporting.names import OWN_LABELS, as_value, stems
 from stillray.render import save_scene
 
-_SCENE, _SETTINGS = "fitted.glb", "fit.yaml"
-_FILES = [_SCENE, _SETTINGS, *write.FILES]
+_SCENE, _SKY, _SETTINGS = "fitted.glb", "fitted.sky.exr", "fit.yaml"
+_FILES = [_SCENE, _SKY, _SETTINGS, *write.FILES]
 
 
-@torch.no_grad()
 def check(config: DictConfig) -> None:
     """Raise what `run` would for a bad key, a name that the scene lacks, or a clash in `out`."""
     plan = Plan.read(config)
@@ -53,7 +52,7 @@ def run(config: DictConfig) -> None:
                 for method, log in zip(plan.methods, logs)
             ]
         _save(arms[0].trials[0].descent, folder / _SCENE)
-        swept = {key: as_value(value) for key, value in config.get("swept", {}).items()}
+        swept = {k: as_value(v) for k, v in config.get("swept", {}).items() if k not in OWN_LABELS}
         results = fit_results(problem, arms, swept)
         write.write_results(results, folder)
         (folder / _SETTINGS).write_text(plan.described, encoding="utf-8")

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from stillray.errors import ArgumentError
 from stillray.render import Camera, Scene
 from stillray.render.checks import check_choice
 
@@ -45,7 +46,9 @@ class Unknown(nn.Module):
 def object_faces(scene: Scene, names: str | list[str]) -> Tensor:
     """`[F]`, true for the faces of every object that has this name, or one of these."""
     names = names if isinstance(names, list) else [names]
-    for name in names or [None]:
+    if not names:
+        raise ArgumentError("object must be a name, or a list of one or more")
+    for name in names:
         check_choice("an object's name", name, dict.fromkeys(scene.object_names))
     is_named = torch.tensor([one in names for one in scene.object_names], device=scene.device)
     return is_named[scene.object_ids]
