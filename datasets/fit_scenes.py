@@ -39,8 +39,9 @@ def shiny_ball() -> Scene:
     """A steel ball, alone under a sky of 32 x 16 texels with a low sun, and six cameras."""
     u, v = (one[::2] + offset for one, offset in zip(coordinates(32), (0, 1 / 64)))
     sky = paint((0.9, 0.75, 0.6), (0.12, 0.3, 0.8), (0.5 - v) * 3)
-    sky = paint(sky, (1.3, 1.25, 1.2), (noise(32, 3, 4, 6)[::2] - 0.5) * (v < 0.45))
-    ground = paint((0.1, 0.2, 0.05), (0.35, 0.22, 0.1), 0.5 + 0.5 * noise(32, 4, 4, 4)[::2])
+    girth = (math.pi * v).sin() ** 2  # detail fades towards the poles, where a row is one point
+    sky = paint(sky, (1.3, 1.25, 1.2), (girth * noise(32, 3, 4, 6)[::2] - 0.2) * (v < 0.45))
+    ground = paint((0.1, 0.2, 0.05), (0.35, 0.22, 0.1), 0.5 + girth * noise(32, 4, 4, 4)[::2] / 2)
     sky = paint(sky, ground, v > 0.53 + 0.05 * (2 * math.tau * u).sin())
     sky = paint(sky, (12.0, 9.0, 5.0), 1.3 - torch.hypot(2 * (u - 0.3), v - 0.3) * 14)
     steel = Material(name="steel", base_color=(0.8, 0.8, 0.8), metallic=1.0, roughness=0.1)
