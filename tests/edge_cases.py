@@ -1,4 +1,7 @@
-"""Tiny scenes with one parameter each, whose gradients need edges. Run it for a table of them."""
+"""Tiny scenes with one parameter each, whose gradients need edges or chance.
+
+Run it on a GPU for a precise table of them, or of the cases whose numbers follow.
+"""
 
 import math
 import sys
@@ -273,34 +276,32 @@ def loss(color):
 
 
 @cache
-def differences(name, spp):
+def differences(name, spp, device="cpu", shortened=1):
     """`[REPEATS]` central differences, each with the same random numbers on both sides."""
     build, bounces, step = CASES[name]
-    sides = []
+    step, sides = step / shortened, []
     for t in (step, -step):
-        scene = build(torch.tensor(t))
+        scene = build(torch.tensor(t)).to(device)
         cameras = Camera.cat([scene.cameras[0]] * REPEATS)
         sides.append(loss(render(scene, cameras, bounces, SIZE, spp=spp, seed=99).color))
-    return (sides[0] - sides[1]).double() / (2 * step)
+    return (sides[0] - sides[1]).cpu().double() / (2 * step)
 
 
-def gradients(name, spp, device="cpu", repeats=REPEATS):
-    """`[repeats]`, from independent seeds."""
+def gradients(name, spp, device="cpu"):
+    """`[REPEATS]`, from independent seeds."""
     build, bounces, _ = CASES[name]
     t = torch.zeros((), requires_grad=True)
     scene = build(t).to(device)
     found = []
-    for seed in range(repeats):
+    for seed in range(REPEATS):
         color = render(scene, None, bounces, SIZE, spp=1, gradient_spp=spp, seed=seed).color
         found += torch.autograd.grad(loss(color).sum(), t, retain_graph=True)
     return torch.stack(found).double()
 
 
 if __name__ == "__main__":
-    scale = int(sys.argv[1]) if sys.argv[1:] else 4
-    for name in (one for one in CASES if sys.argv[2:] == [] or any(w in one for w in sys.argv[2:])):
-        cells = [
-            f"{one.mean():.5f} ± {one.std() / math.sqrt(len(one)):.5f}"
-            for one in (gradients(name, 16 * scale), differences(name, 32 * scale))
-        ]
+    for number in map(int, sys.argv[1:] or range(len(CASES))):
+        name = list(CASES)[number]
+        both = gradients(name, 2048, "cuda"), differences(name, 32768, "cuda", shortened=4)
+        cells = [f"{one.mean():.5f} ± {one.std() / math.sqrt(len(one)):.5f}" for one in both]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -16,10 +16,11 @@ from stillray.render.shading.media import transmitted
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.shading.texture_set import Texels
 from stillray.render.stage import attached, stage
-from stillray.render.vector import Vec3, select
+from stillray.render.vector import TINY, Vec3, select
 
 _SLOTS_A_BOUNCE = 4
 _LEAST_SURVIVAL = 0.05
+_NEAR = 3e-3  # of the last segment; fully pinned, rays in a corner have no finite variance
 _COMPACT_BELOW = 0.7  # of the paths alive; gathering them costs about a fifth of a bounce
 
 
@@ -238,7 +239,8 @@ def _arrive_pinned(
 
     triangle = world.accelerator.closest(paths.rays).triangle
     plane = world.geometry.fetch(triangle.clamp(min=0))[0]
-    onward = along(*plane.pinned(paths.rays, (triangle >= 0) & (plane.area > 1e-15)))
+    found, near = (triangle >= 0) & (plane.area > 1e-15), _NEAR * before[1].distance + TINY
+    onward = along(*plane.pinned(paths.rays, found, near.detach()))
     surface = world.find_surface(onward.rays, onward.cone, triangle)
     # A ray passes through a punctual light, so it is pinned there apart.
     surfaces, punctual = world.lights.apart()

@@ -69,10 +69,12 @@ class Triangle:
         total = first + second + third
         return distance, second / total, third / total
 
-    def pinned(self, rays: Rays, found: Tensor) -> tuple[Vec3, Tensor]:
+    def pinned(self, rays: Rays, found: Tensor, near: Tensor | None = None) -> tuple[Vec3, Tensor]:
         """Directions that stay on the points which rays have `found`, as both ends move.
 
-        The second result is the Jacobian from the triangles' own coordinates to solid angle.
+        The second result grows as the Jacobian from a triangle's own coordinates to solid angle.
+        Both change as fast as one over the origin's height above the triangle's plane, so below
+        `near` metres the pin gives way.
         """
         with torch.no_grad():
             _, second, third = self.meet(rays)
@@ -80,7 +82,11 @@ class Triangle:
         distance = length(offset).maximum(self.margin())
         direction = offset / distance
         cosine = dot(direction, self.normal).abs().clamp(min=_LEAST_COSINE)
-        return direction, (cosine * self.area / (distance * distance)).where(found, 1.0)
+        jacobian = (cosine * self.area / (distance * distance)).where(found, 1.0)
+        if near is None:
+            return direction, jacobian
+        still, grip = direction.detach(), (distance * cosine / near).detach().clamp(max=1)
+        return still + (direction - still) * grip, 1 + (jacobian / jacobian.detach() - 1) * grip
 
     def margin(self) -> Tensor:
         """How far from the plane, in metres, a ray must start so as not to meet this triangle."""

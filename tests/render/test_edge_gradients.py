@@ -92,9 +92,10 @@ def test_a_triangles_area_in_the_picture_has_its_closed_form_gradient(scale, off
     frame = render(scene, bounces=0, size=16, gradient_spp=16)
     (found,) = torch.autograd.grad(frame.color.mean(), flat)
     (expected,) = torch.autograd.grad(torch.linalg.det(flat[1:] - flat[0]) / 2 / 4, flat)
-    # 1024 samples are spread evenly along the outline, so each edge has its share to within one.
+    # 1024 samples are spread evenly along the outline, so each of a corner's two edges has its
+    # share to within one.
     perimeter = (flat - flat.roll(1, 0)).norm(dim=1).sum()
-    assert torch.allclose(found, expected, atol=float(perimeter.detach()) / 4 / 1024)
+    assert torch.allclose(found, expected, atol=2 * float(perimeter.detach()) / 4 / 1024)
 
 
 def test_an_edge_that_passes_behind_the_camera_or_out_of_a_crop_is_clipped():
