@@ -222,13 +222,13 @@ def test_a_label_from_mitsubas_8_bit_pictures(stillray, capsys):
     for seed, (eye, stop) in enumerate(zip(eyes.tolist(), stops)):
         pose = mi.ScalarTransform4f().look_at(eye, (0, 0.48, 0), (0, 1, 0))
         image = mi.render(
-            theirs, sensor=mi.load_dict(lens | {"to_world": pose}), spp=144, seed=seed
+            theirs, sensor=mi.load_dict(lens | {"to_world": pose}), spp=100, seed=seed
         )
         images.append(torch.tensor(image.numpy()).permute(2, 0, 1) * 2**stop)
     assert (images[0] > 1).float().mean() > 0.01
     write_capture("photos", cameras, images)
     keys = "scene=can.glb pictures=photos truth=true hold_out=4 device=cpu"
-    results = fit(stillray, f"{keys} tracer.bounces=1 tracer.mips=false score_spp=16")
+    results = fit(stillray, f"{keys} tracer.bounces=1 tracer.mips=false steps=70 spp=8")
     error, psnr = ends(results, "texture_texels_linear"), ends(results, "psnr_held_out_views")
     found = torch.tensor([results.select(bin=f"{i}.png")[0].value for i in range(12)])
     with capsys.disabled():
