@@ -27,6 +27,7 @@ NO_OPTION = "_null"
 _PATH_KEYS = (
     "out",
     "input",
+    "pictures",
     "cache",
     "environment",
     "character",
