@@ -163,8 +163,8 @@ class Descent:
         for name, unknown in self.unknowns.items():
             if not any(one.grad is not None and one.grad.any() for one in unknown.parameters()):
                 raise ArgumentError(
-                    f"no fitted pixel depends on fit.{name}: is it in view and lit, with "
-                    "tracer.bounces above 0?"
+                    f"no fitted pixel depends on fit.{name}: is it in view, lit and large enough "
+                    "for this width, with tracer.bounces above 0?"
                 )
             with torch.no_grad():
                 unknown.note_influence()

@@ -79,6 +79,7 @@ class Texture(Image):
         check_choice("slot", slot, _SLOTS)
         in_slot = [slots.get(slot) for slots in scene.materials.textures]
         if texture is not None:
+            texture = str(texture)
             check_choice(f"a {slot} texture's name", texture, dict.fromkeys(filter(None, in_slot)))
         row = scene.materials.index(str(material)) if texture is None else in_slot.index(texture)
         old = in_slot[row]

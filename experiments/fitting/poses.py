@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
 from stillray.errors import ArgumentError
-from stillray.experiments.fitting.unknown import Unknown, centre_and_radius, object_faces
+from stillray.experiments.fitting.unknown import Unknown, as_names, centre_and_radius, object_faces
 from stillray.render import Camera, PathTracer, Scene
 from stillray.render.checks import as_count, as_number
 
@@ -136,7 +136,7 @@ class ObjectPose(_Poses):
         corners = scene.vertices[scene.faces[object_faces(scene, object)]].flatten(0, 1)
         centre, radius = centre_and_radius(corners)
         super().__init__(centre[None], centre.new_tensor([radius]), offset, turn)
-        self._names = object if isinstance(object, list) else [object]
+        self._names = as_names(object)
 
     def forward(self, scene: Scene, cameras: Camera) -> tuple[Scene, Camera]:
         return scene.moved(self._matrices()[0], objects=self._names), cameras

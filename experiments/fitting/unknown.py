@@ -43,9 +43,14 @@ class Unknown(nn.Module):
         """Put the parameters back in their range, after each step."""
 
 
+def as_names(names: str | list[str]) -> list[str]:
+    """One name or several, as text: a config reads a name such as 7 as a number."""
+    return [str(name) for name in (names if isinstance(names, list | tuple) else [names])]
+
+
 def object_faces(scene: Scene, names: str | list[str]) -> Tensor:
     """`[F]`, true for the faces of every object that has this name, or one of these."""
-    names = names if isinstance(names, list) else [names]
+    names = as_names(names)
     if not names:
         raise ArgumentError("object must be a name, or a list of one or more")
     for name in names:

@@ -43,7 +43,7 @@ class MaterialValue(Unknown):
     ) -> None:
         super().__init__()
         check_choice("a material's value", value, RANGES)
-        self._row, self._key = scene.materials.index(material), value
+        self._row, self._key = scene.materials.index(str(material)), value
         self._truth = getattr(scene.materials, value)[self._row].detach()
         self._start = as_tensor("start", start, torch.float32)
         check_finite("start", self._start)

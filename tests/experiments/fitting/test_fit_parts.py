@@ -69,6 +69,31 @@ def test_a_new_texture_takes_over_the_materials_value():
     assert torch.allclose(painted, picture(scene, scene.cameras[0]), atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("kind", "key", "name"),
+    [
+        (Texture, "material", "can"),
+        (Texture, "texture", "label"),
+        (MaterialValue, "material", "can"),
+        (ObjectPose, "object", "can"),
+        (Shape, "object", "can"),
+    ],
+)
+@torch.no_grad()
+@pytest.mark.filterwarnings("ignore:.*have no UVs")  # as the starting sphere has none
+def test_a_name_may_look_like_a_number(kind, key, name):
+    def started(scene, name):
+        unknown = kind(scene, scene.cameras[0], **{key: name})
+        unknown.perturb(torch.Generator().manual_seed(0))
+        return picture(*unknown(scene, scene.cameras[0]))
+
+    scene = labelled_can()
+    scene.object_names[1] = scene.materials.names[1] = "7"
+    scene.materials.textures[1]["base_color"] = "7"
+    scene.textures = {"7": scene.textures["label"]}
+    assert torch.equal(started(scene, 7), started(labelled_can(), name))
+
+
 def test_a_texture_needs_uvs():
     scene = labelled_can()
     scene.uvs = scene.uvs * 0
