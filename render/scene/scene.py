@@ -226,7 +226,8 @@ class Scene:
         """The scene with all objects, or some by name or index, under an affine `[4, 4]`.
 
         Their normals and tangents follow, and gradients flow back to the matrix. Lights and
-        cameras stay. Like `at`, it shares everything else with this scene.
+        cameras stay. Like `at`, it shares everything else with this scene. Call it after `at`,
+        which keeps an edit to moving vertices as an offset and would not turn their motion.
         """
         matrix = as_floats("to_world", to_world, (4, 4)).to(self.device)
         check_affine(matrix)
@@ -310,6 +311,8 @@ def _object_rows(scene: Scene, objects: Any) -> Tensor:
     names, rows = scene.object_names, []
     if objects is None:
         objects = range(len(names))
+    elif hasattr(objects, "tolist"):
+        objects = objects.tolist()
     for one in (
         objects if isinstance(objects, Sequence) and not isinstance(objects, str) else [objects]
     ):

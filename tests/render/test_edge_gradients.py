@@ -1,5 +1,6 @@
 """Gradients of what moves, against finite differences and closed forms."""
 
+import gc
 import math
 from dataclasses import replace
 
@@ -237,6 +238,21 @@ def test_awkward_meshes_have_finite_gradients(device):
     assert all(leaf.grad.isfinite().all() and leaf.grad.abs().max() < 1e4 for leaf in leaves)
 
 
+def test_a_loop_that_moves_vertices_holds_no_more_at_step_50_than_at_step_5():
+    scene, held = Scene.build([ball(lambert(), 0.5), floor(-1)], environment=white_sky()), {}
+    optimizer = torch.optim.Adam([scene.vertices.requires_grad_()], 1e-3)
+    for step in range(1, 51):
+        optimizer.zero_grad()
+        tracer = PathTracer(bounces=int(step % 5 == 0))  # shadows take most of the time
+        tracer(scene, scene.cameras[0], width=4, height=4, seed=step).color.sum().backward()
+        optimizer.step()
+        if step in (5, 50):
+            gc.collect()
+            held[step] = sum(type(one) is torch.Tensor for one in gc.get_objects())
+    assert scene.vertices.grad.any()
+    assert held[50] <= held[5]
+
+
 def test_a_scene_with_nothing_in_view_or_no_edges_has_a_zero_gradient():
     for scene in (
         Scene.build([], environment=white_sky()),
@@ -258,6 +274,8 @@ def test_moved_turns_normals_and_names_what_it_cannot_move():
     )
     assert torch.allclose(moved.normals[:-4], expected.normals, atol=1e-6)
     assert torch.equal(moved.vertices[-4:], scene.vertices[-4:])
+    for indices in (scene.object_ids[0], scene.object_ids[:2].numpy()):
+        assert torch.equal(scene.moved(stretch, indices).vertices, moved.vertices)
     with pytest.raises(ArgumentError, match="no object 'cube'; it has 'ball', 'wall'"):
         scene.moved(stretch, "cube")
     with pytest.raises(ArgumentError, match="neither mirror nor flatten"):
