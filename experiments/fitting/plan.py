@@ -89,6 +89,7 @@ class Plan:
 
     @classmethod
     def read(cls, config: DictConfig) -> Plan:
+        _check_header(config)
         config = _with_a_scene(config)
         settings, pictures = Settings.read(config), _pictures(config)
         chosen: dict[str, Any] = {
@@ -116,6 +117,16 @@ class Plan:
                 config, **chosen, **({"height": "auto"} if pictures else {})
             ),
             **chosen,
+        )
+
+
+def _check_header(config: DictConfig) -> None:
+    """Without its header, a whole fit's config lands under the key `fit`."""
+    entries = config.get("fit")
+    nested = entries.get("fit") if isinstance(entries, DictConfig) else None
+    if isinstance(nested, DictConfig) and "_target_" not in nested:
+        raise ArgumentError(
+            "a fit's config that has the key fit needs '# @package _global_' as its first line"
         )
 
 

@@ -236,3 +236,12 @@ def test_a_label_from_mitsubas_8_bit_pictures(stillray, capsys):
     assert error[1] < error[0] / 10
     assert psnr[1] > psnr[0] + 10
     assert (found - stops).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("above", ["", "---\n# @package _global_\n", "# a\n# @package _global_\n"])
+def test_a_config_whose_header_is_not_first_is_told_so(stillray, above):
+    Path("configs/fit").mkdir(parents=True)
+    Path("configs/fit/mine.yaml").write_text(above + "fit: {light: {learning_rate: 0.1}}\n")
+    code, _, errors = stillray("fit --config-dir configs fit=mine")
+    assert code == 1
+    assert "'# @package _global_' as its first line" in errors
