@@ -37,7 +37,7 @@ def load_scene(
     path: PathLike,
     *,
     environment: PathLike | Tensor | None = None,
-    environment_rotation: float = 0.0,
+    environment_rotation: float | Tensor = 0.0,
     scene: str | int | None = None,
     animation: str | int | None = None,
     device: str | torch.device = "cpu",
@@ -55,7 +55,8 @@ def load_scene(
         animation: the name or index of the animation that `at` plays; by default the first.
     """
     file, device = existing_file("path", path), as_device(device)
-    rotation = as_number("environment_rotation", environment_rotation)
+    degrees = as_number("environment_rotation", environment_rotation)
+    rotation = environment_rotation if isinstance(environment_rotation, Tensor) else degrees
     sky = _as_sky(environment)
     # A file's numbers may overflow on the way; the results are checked for that.
     with np.errstate(all="ignore"):

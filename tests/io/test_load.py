@@ -92,6 +92,11 @@ def test_a_sky_tensor_keeps_its_gradient(gltf):
     scene = load_scene(gltf.save(), environment=sky, environment_rotation=90)
     scene.environment.sum().backward()
     assert (sky.grad.sum(), scene.environment_rotation) == (24, 90)
+    turn = torch.tensor(90.0, requires_grad=True)
+    assert (
+        load_scene(gltf.save(), environment=sky, environment_rotation=turn).environment_rotation
+        is turn
+    )
 
 
 def test_a_grey_sky_file_with_ringing(gltf, tmp_path):
