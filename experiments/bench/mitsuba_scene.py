@@ -38,13 +38,17 @@ _UNMATCHED_VALUES = (
     "unlit",
 )
 _BASE_COLOR = re.compile(r"material (\d+) \w+\.bsdf\..*(reflectance|base_color)\.(data|value)")
+_LAST_LLVM_TO_ABORT = 15  # the whole process, at the first kernel
 
 
 def start_mitsuba(variant: str) -> ModuleType:
     """The `mitsuba` module, set to a variant."""
     try:
+        import drjit
         import mitsuba
 
+        if variant.startswith("llvm") and drjit.detail.llvm_version()[0] <= _LAST_LLVM_TO_ABORT:
+            raise RuntimeError("it needs a newer LLVM, such as Debian's libllvm19")
         mitsuba.set_variant(variant)
     except ModuleNotFoundError as error:
         raise BackendError('Mitsuba is not installed; pip install ".[mitsuba]" adds it') from error
