@@ -39,6 +39,7 @@ from support import (
 
 NOISY = {
     "two veils' opacity",
+    "a veil's opacity, by its light and shade",
     "a ball's shadow from the sun",
     "a shadow, by the camera's place",
     "a highlight, by a bulb's radius",
