@@ -19,14 +19,13 @@ _RIDGE = 1e-6
 
 @dataclass(eq=False)
 class Blurs:
-    """A reference as displayed `[3, H, W]`, and what each of K blurs adds to it `[K, 3, H, W]`.
+    """A reference, and what each of K blurs adds to it on the display `[K, 3, H, W]`.
 
     The blurs are Gaussians in linear light: across, down, and both ways.
     """
 
     exposure: float
     reference: Tensor
-    shown: Tensor
     changes: Tensor
 
     @classmethod
@@ -34,7 +33,7 @@ class Blurs:
         shapes = [shape for one in _DEVIATIONS for shape in ((one, 0.0), (0.0, one), (one, one))]
         blurred = torch.cat([gaussian(reference, *shape) for shape in shapes])
         blurred, shown = displayed(blurred, reference, exposure)
-        return cls(exposure, reference, shown[0], blurred - shown)
+        return cls(exposure, reference, blurred - shown)
 
     def errors(self, images: Tensor) -> Tensor:
         """`[R, 3, H, W]` on the display, of linear repeats."""

@@ -117,13 +117,15 @@ def _instrument(plan: Plan, trial: Trial, _: SampleCache) -> Instrument:
     def fine(images: Tensor) -> Tensor:
         return detail.finest_detail(displayed(images, now.reference, exposure)[0])
 
+    true_detail = fine(now.halves)
+
     def read(images: Images) -> Iterator[Reading]:
         past, last = (images[index] for index in case.scored)
         names = "rmse", "psnr", "relmse", "flip", "energy"
         yield from errors_in(bins, last, now.reference, exposure, names, plan.metrics)
         errors, frames = (blurs[0].errors(past), blurs[1].errors(last)), (before.guides, now.guides)
         parts = detail.split_error(errors, blurs, frames, [one.mask for one in large])
-        details = fine(last), fine(now.halves)
+        details = fine(last), true_detail
         for one, squares in zip(large, parts):
             values = {name: LEVELS * square.sqrt() for name, square in squares.items()}
             if one.name not in ("all", "untextured"):

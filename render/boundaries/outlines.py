@@ -18,7 +18,7 @@ from stillray.render.integrators.render_pass import shade
 from stillray.render.integrators.view import Lens
 from stillray.render.records import map_tensors, take_rows
 from stillray.render.sampling.distribution import Distribution
-from stillray.render.sampling.sequences import Stream, mixed
+from stillray.render.sampling.sequences import Stream, ray_key
 from stillray.render.shading.triangles import ROUNDING
 from stillray.render.vector import normalize, select
 
@@ -127,7 +127,7 @@ def _jump(
     steps = [torch.cat([-one, one]) for one in aside]
     rays, cone = Lens.of(job.views, both[0].view).rays(both[1], steps)
     if world.blends:
-        rays.key = mixed(stream.pixel_key, stream.sample)
+        rays.key = ray_key(stream)
     triangle = world.accelerator.closest(rays).triangle
 
     # A crease within rounding of a silhouette would count its jump again, so it needs both faces.

@@ -19,7 +19,7 @@ from stillray.render.integrators.view import Lens
 from stillray.render.rays.query import FAR, Rays
 from stillray.render.records import map_tensors, take_rows
 from stillray.render.sampling.distribution import Distribution
-from stillray.render.sampling.sequences import Stream, mixed
+from stillray.render.sampling.sequences import Stream, mixed, ray_key
 from stillray.render.shading.lights.source import Source
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.vector import Vec3, cross, dot, length
@@ -150,9 +150,7 @@ def _ray(job: Job, lines: _Lines, wedges: Wedges, way: int) -> tuple[Rays, Cone]
     """From just outside the edge: towards the light if `way` is 1, and away from it if -1."""
     origin = wedges.point(lines.share) + lines.outward * wedges.margin()
     reach = lines.reach if way > 0 else torch.full_like(lines.reach, FAR)
-    key = (
-        mixed(mixed(lines.stream.pixel_key, lines.stream.sample), way) if job.world.blends else None
-    )
+    key = mixed(ray_key(lines.stream), way) if job.world.blends else None
     return Rays(origin, lines.direction * way, reach, key), thin_cone(reach)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import FAR, Rays
-from stillray.render.sampling.sequences import SAMPLERS, Stream, mixed
+from stillray.render.sampling.sequences import SAMPLERS, Stream, ray_key
 from stillray.render.scene.camera import Camera
 from stillray.render.shading.surface import Cone
 from stillray.render.stage import stage
@@ -116,7 +116,7 @@ def first_rays(world: World, pixels: Pixels, views: Tensor, sampler: str) -> tup
     """`camera_rays`, with their luck at blended surfaces if the world has any."""
     rays, cone = camera_rays(pixels, views, sampler)
     if world.blends:
-        rays.key = mixed(pixels.stream.pixel_key, pixels.stream.sample)
+        rays.key = ray_key(pixels.stream)
     return rays, cone
 
 

@@ -26,6 +26,11 @@ Sampler = Callable[[Stream, Tensor | int], tuple[Tensor, Tensor]]
 """Gives a slot's two numbers. Slots `[K, 1]` give `[K, N]` each."""
 
 
+def ray_key(stream: Stream) -> Tensor:
+    """The `Rays.key` of each sample's first ray."""
+    return mixed(stream.pixel_key, stream.sample)
+
+
 def seed_key(seed: int, purpose: str = "") -> int:
     """An int32 for a seed of any size, unrelated to its neighbours' and to other purposes'."""
     digest = hashlib.blake2s(f"{purpose}{seed}".encode(), digest_size=4).digest()
