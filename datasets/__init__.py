@@ -4,6 +4,7 @@ from stillray.datasets.camera_paths import camera_path
 from stillray.datasets.captures.capture import Capture, load_capture
 from stillray.datasets.clips import Pair, render_clip
 from stillray.datasets.cornell import cornell_box
+from stillray.datasets.random_scenes.generator import random_scene
 from stillray.datasets.sitting_room import interior
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "cornell_box",
     "interior",
     "load_capture",
+    "random_scene",
     "render_clip",
 ]

@@ -1,0 +1,1 @@
+"""Seeded random scenes to train denoisers on."""
