@@ -3,17 +3,22 @@
 from stillray.datasets.camera_paths import camera_path
 from stillray.datasets.captures.capture import Capture, load_capture
 from stillray.datasets.clips import Pair, render_clip
+from stillray.datasets.compact import Clip
 from stillray.datasets.cornell import cornell_box
+from stillray.datasets.random_clips import Recipe, random_clip
 from stillray.datasets.random_scenes.generator import random_scene
 from stillray.datasets.sitting_room import interior
 
 __all__ = [
     "Capture",
+    "Clip",
     "Pair",
+    "Recipe",
     "camera_path",
     "cornell_box",
     "interior",
     "load_capture",
+    "random_clip",
     "random_scene",
     "render_clip",
 ]

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data import default_collate, get_worker_info
+from torch.utils.data._utils.collate import default_collate_fn_map
 
 from stillray.datasets.camera_paths import FPS, frame_times
 from stillray.errors import ArgumentError
@@ -14,6 +16,7 @@ from stillray.render.checks import as_count
 from stillray.render.integrators.render_pass import Progress
 from stillray.render.integrators.tracer import MOST_SPP, as_jitters
 from stillray.render.integrators.wavefronts import MOST_PIXELS_A_SIDE, Film
+from stillray.render.records import tensors_of, with_tensors
 
 MOST_SEED = 2**63 - 1
 
@@ -24,7 +27,8 @@ class Pair:
 
     Attributes:
         noisy: a batch of independent renders of the same view, with all guides.
-        reference: `[1, 3, H, W]`, the clean colour; None for a frame without a reference.
+        reference: `[1, 3, H, W]`, the clean colour; None for a frame without a reference. Where
+            the batch holds different views, as a loader's or a clip's does, it has one for each.
         reference_halves: `[2, 3, H, W]`, the independent renders whose mean that is. Each differs
             from the reference by as much as the reference does from the truth.
     """
@@ -32,6 +36,30 @@ class Pair:
     noisy: Frame
     reference: Tensor | None = None
     reference_halves: Tensor | None = None
+
+
+def _collate(pairs: Sequence[Pair], **_: Any) -> Pair:
+    """The pairs as one batch, without their references' halves."""
+    references = [pair.reference for pair in pairs if pair.reference is not None]
+    if len(references) not in (0, len(pairs)):
+        raise ArgumentError("pairs cannot be batched: only some of them have a reference")
+    noisy = default_collate([pair.noisy for pair in pairs])
+    batch = Pair(noisy=noisy, reference=torch.cat(references) if references else None)
+    return batch if get_worker_info() is None else _in_one_storage(batch)
+
+
+def _in_one_storage(pair: Pair) -> Pair:
+    """Each storage that a loader's worker sends holds a file open, and a clip has hundreds."""
+    tensors = tensors_of(pair)
+    for dtype in {tensor.dtype for tensor in tensors}:
+        alike = {index: one for index, one in enumerate(tensors) if one.dtype == dtype}
+        joined = torch.cat([one.flatten() for one in alike.values()])
+        for index, part in zip(alike, joined.split([one.numel() for one in alike.values()])):
+            tensors[index] = part.view(alike[index].shape)
+    return with_tensors(pair, tensors)
+
+
+default_collate_fn_map[Pair] = _collate
 
 
 def render_clip(

@@ -14,12 +14,12 @@ from torch.nn.functional import interpolate
 from stillray.errors import ArgumentError, FileError, warn
 from stillray.experiments.console import progress_bars
 from stillray.experiments.denoisers import build_denoiser, denoise
-from stillray.experiments.exposure import exposure_of
 from stillray.experiments.footage import Clip, find_clips
 from stillray.experiments.output import as_folder, check_output, output_folder
 from stillray.render import Frame, tone_curve
 from stillray.render.checks import as_device, as_number, check_choice
 from stillray.render.completion import completed
+from stillray.render.display.metering import exposure_of
 from stillray.render.display.srgb import linear_to_srgb
 from stillray.render.display.tone import ToneCurve
 from stillray.render.foreign.intake import costs_of_lacking, following

@@ -18,8 +18,8 @@ PUBLIC = {
     "SpotLight SunLight TextureMapping check_motion load_scene read_image save_scene tone_curve",
     "stillray.denoise": "Accumulate AccumulateHistory Oidn OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve reproject",
-    "stillray.datasets": "Capture Pair camera_path cornell_box interior load_capture "
-    "random_scene render_clip",
+    "stillray.datasets": "Capture Clip Pair Recipe camera_path cornell_box interior load_capture "
+    "random_clip random_scene render_clip",
     "stillray.experiments": "evaluate",
     "stillray.experiments.studies": "Results ablation convergence mip_levels shadow_edges table "
     "temporal tone_curves",

@@ -207,11 +207,10 @@ def check_affine(to_world: Tensor) -> None:
 def crop_camera(camera: Camera, window: tuple[int, int, int, int], size: tuple[int, int]) -> Camera:
     """Cameras whose whole picture is the `(x, y, width, height)` part of one of this size."""
     x, y, width, height = window
-    intrinsics = camera.intrinsics(*size)
-    middle = intrinsics.new_tensor([x + width / 2, y + height / 2])
+    center_x, center_y = camera.intrinsics(*size)[:, 2:].unbind(1)
     share = height / size[1]
     fov_y = torch.rad2deg(2 * torch.atan(torch.tan(torch.deg2rad(camera.fov_y) / 2) * share))
-    shift = (intrinsics[:, 2:] - middle) / height
+    shift = torch.stack([center_x - (x + width / 2), center_y - (y + height / 2)], dim=1) / height
     return replace(camera, fov_y=fov_y, shift=shift, ortho_height=camera.ortho_height * share)
 
 
