@@ -1,6 +1,7 @@
 defaults:
   - scene: interior
   - _self_
+  - tracing
 
 # scene: interior, cornell, a .glb, .gltf, .obj, .ply or .xml file, a scene's .yaml file, or the name
 # of one in the scene folder of --config-dir. Where a key below is null, the scene's own value holds.
@@ -22,15 +23,3 @@ width: auto                 # give one of these two and the other keeps the scen
 height: auto
 seed: 0
 device: auto                # cpu, cuda, cuda:1, ...
-tracer:
-  bounces: 3                # 0 shows emitters alone, 1 is direct light
-  compile: auto             # or true, false
-  sampler: sobol            # or random
-  strategy: mis             # or light, bsdf
-  roulette_after: 3
-  energy_compensation: true
-  mips: true
-  anisotropy: 16
-  mip_bias: 0.0
-  backend: auto             # or embree, cuda, tensor
-  wavefront: null           # the most paths in memory at once

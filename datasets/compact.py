@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -13,11 +14,19 @@ from torch.utils.data import default_collate
 from stillray.datasets.clips import Pair
 from stillray.errors import ArgumentError
 from stillray.render import Frame
-from stillray.render.checks import as_count, as_device, as_list, as_number, check_shape
+from stillray.render.checks import (
+    as_count,
+    as_device,
+    as_list,
+    as_number,
+    check_finite,
+    check_shape,
+)
 from stillray.render.display.metering import exposure_of
 from stillray.render.records import map_tensors, tensors_of
 
 _GEOMETRY = ("position", "previous_position", "motion", "depth", "first_depth")
+_VIEW = ("camera", "previous_camera", "jitter")
 _HALF = torch.finfo(torch.float16)
 _FAINT = 8 * _HALF.smallest_normal
 
@@ -89,7 +98,7 @@ class Clip:
         noisy = self.noisy[as_count("version", version, 0, len(self.noisy) - 1)]
         references = self.references
         if frames is not None:
-            noisy, references = map_tensors(lambda tensor: tensor[frames], (noisy, references))
+            noisy, references = map_tensors(itemgetter(frames), (noisy, references))
         if window is not None:
             noisy = noisy.crop(*window)
             x, y, width, height = window
@@ -108,7 +117,7 @@ def clip_of_pairs(pairs: Iterable[Pair]) -> Clip:
     """The clip of what `render_clip` gives, with a version for each repeat."""
     pairs = list(pairs)
     repeats, frames = len(pairs[0].noisy.color), default_collate([pair.noisy for pair in pairs])
-    versions = [map_tensors(lambda one, k=k: one[k::repeats], frames) for k in range(repeats)]  # type: ignore[misc]
+    versions = [map_tensors(itemgetter(slice(k, None, repeats)), frames) for k in range(repeats)]
     return compacted(versions, default_collate([pair.reference_halves for pair in pairs]))
 
 
@@ -125,12 +134,12 @@ def compacted(versions: Sequence[Frame], references: Tensor) -> Clip:
 
     noisy = []
     for frame in versions:
-        narrow: dict[str, Any] = {
-            name: _narrowed(buffer)
-            for name, buffer in frame.buffers().items()
-            if name not in _GEOMETRY
-        }
-        noisy.append(map_tensors(shared, replace(frame, **narrow)))
+        parts: dict[str, Any] = {name: getattr(frame, name) for name in _VIEW}
+        for name, buffer in frame.buffers().items():
+            check_finite(name, buffer)
+            parts[name] = buffer if name in _GEOMETRY else _narrowed(buffer)
+        noisy.append(Frame(**map_tensors(shared, parts)))
+    check_finite("the reference", references)
     exposure = exposure_of(references.mean(dim=1))
     return Clip(noisy=noisy, references=shared(_narrowed(references)), exposure=exposure)
 

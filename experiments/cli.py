@@ -15,6 +15,12 @@ COMMANDS = {
     "demo": ("stillray.experiments.demo", "render a noisy clip, denoise it, score it and report"),
     "render": ("stillray.experiments.picture", "render one picture and, on request, its guides"),
     "denoise": ("stillray.experiments.denoise_files", "denoise any renderer's image files"),
+    "generate": ("stillray.experiments.generate", "render clips of random scenes into a dataset"),
+    "export": (
+        "stillray.experiments.export_clips",
+        "write a dataset as EXR files in OIDN's layout",
+    ),
+    "import": ("stillray.experiments.import_clips", "make a dataset of noisy and clean EXR files"),
     "evaluate": ("stillray.experiments.evaluation", "study where denoisers fail, and report"),
     "report": ("stillray.experiments.report", "merge a sweep's jobs, or any runs, into one report"),
     "fit": (

@@ -34,10 +34,7 @@ class Clip:
 
 def find_clips(config: DictConfig, out: Path) -> list[Clip]:
     """Every frame's passes, from names and headers alone, so that a fault shows before the work."""
-    check_choice("lobes_hold_albedo", config.lobes_hold_albedo, (True, False))
-    passes = {name: _names(name, one) for name, one in _set(config, "passes", "auto").items()}
-    layer = None if config.layer is None else str(config.layer)
-    choices = Choices(passes, layer, config.lobes_hold_albedo)
+    choices = read_choices(config)
     paths = _set(config, "files", None).items()
     given = {name: numbered_files(_path(f"files.{name}", path)) for name, path in paths}
     if config.input is not None:
@@ -48,6 +45,14 @@ def find_clips(config: DictConfig, out: Path) -> list[Clip]:
         raise ArgumentError("give input=, a file, a folder or a name such as shot_####.exr")
     shots = _with_color(shots, given, choices, config.input)
     return [_clip(shot, given, choices, shot.name if len(shots) > 1 else "") for shot in shots]
+
+
+def read_choices(config: DictConfig) -> Choices:
+    """What the keys say of the passes."""
+    check_choice("lobes_hold_albedo", config.lobes_hold_albedo, (True, False))
+    passes = {name: _names(name, one) for name, one in _set(config, "passes", "auto").items()}
+    layer = None if config.layer is None else str(config.layer)
+    return Choices(passes, layer, config.lobes_hold_albedo)
 
 
 def _set(config: DictConfig, group: str, unset: str | None) -> dict[str, Any]:
@@ -84,7 +89,7 @@ def _with_color(shots: list[Shot], given: Given, choices: Choices, source: str) 
     for shot in shots:
         number, files = next(iter(shot.frames.items()))
         try:
-            sources = _passes(number, files, given, choices).sources
+            sources = passes_of(number, files, given, choices).sources
         except FileError:
             if len(files) > 1 or files.keys() & set(choices.colors):
                 raise
@@ -98,7 +103,8 @@ def _with_color(shots: list[Shot], given: Given, choices: Choices, source: str) 
     return kept
 
 
-def _passes(number: int | None, files: dict[str, Path], given: Given, choices: Choices) -> Passes:
+def passes_of(number: int | None, files: dict[str, Path], given: Given, choices: Choices) -> Passes:
+    """A frame's passes, which must hold a colour."""
     own = {}
     for name, frames in given.items():
         if number not in frames and None not in frames:
@@ -116,7 +122,7 @@ def _passes(number: int | None, files: dict[str, Path], given: Given, choices: C
 
 
 def _clip(shot: Shot, given: Given, choices: Choices, name: str) -> Clip:
-    clip = Clip(name, {n: _passes(n, files, given, choices) for n, files in shot.frames.items()})
+    clip = Clip(name, {n: passes_of(n, files, given, choices) for n, files in shot.frames.items()})
     for number, passes in clip.frames.items():
         if odd := sorted(passes.sources.keys() ^ clip.first.sources.keys()):
             first = next(iter(clip.frames))

@@ -29,6 +29,8 @@ _PATH_KEYS = (
     "input",
     "pictures",
     "cache",
+    "assets",
+    "reference",
     "environment",
     "character",
     "camera.path",
@@ -46,7 +48,9 @@ def translate(command: str, typed: str, multirun: bool, config_dir: Path | None)
     if name in NAMED_GROUPS and has_value:
         text = ",".join(_option(command, name, part, config_dir) for part in text.split(","))
         typed = f"{key}={text}"
-    is_list = name == "input" and re.fullmatch(r"\[.*\]", text) and not _names_files(text)
+    is_list = (
+        name in ("input", "assets") and re.fullmatch(r"\[.*\]", text) and not _names_files(text)
+    )
     if is_list or (name not in ("scene", *_PATH_KEYS) and not name.startswith("files.")):
         override = _parse(f"{key}={_quote_lists(text)}" if is_list else typed)
         if override.is_sweep_override() and not multirun:

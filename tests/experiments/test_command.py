@@ -103,7 +103,7 @@ def test_render_writes_what_the_tracer_gives(stillray):
 
 
 def test_the_config_has_every_field_of_the_tracer_at_its_default():
-    shared = yaml.safe_load((resources.files("stillray.conf") / "shared.yaml").read_text())
+    shared = yaml.safe_load((resources.files("stillray.conf") / "tracing.yaml").read_text())
     assert shared["tracer"] == asdict(PathTracer())
 
 

@@ -1,0 +1,1 @@
+"""Clips on disk: the format, its writers, and the Dataset that reads it."""

@@ -1,0 +1,147 @@
+"""The keys of `stillray generate`, read and checked before any long work."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import torch
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from stillray.datasets.random_clips import SCENE_BITS, Recipe
+from stillray.datasets.stored.manifest import MANIFEST, MOST_CLIPS, Entry, Manifest, Shares
+from stillray.errors import ArgumentError, FileError
+from stillray.experiments.lab.digests import digest
+from stillray.experiments.output import as_folder
+from stillray.experiments.settings import is_auto, or_auto, read_tracer
+from stillray.render import PathTracer
+from stillray.render.checks import as_count, as_device, check_choice
+from stillray.render.io.files import as_path, blaming
+
+_INDEX_BITS = 32
+_ONLY_HOW = ("shard", "shards", "verify", "device")
+_ONLY_HOW_TO_TRACE = ("compile", "backend", "wavefront")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A whole dataset, and this process's part of it.
+
+    Attributes:
+        seeds: the seed of each clip of this shard, by its index.
+    """
+
+    folder: Path
+    manifest: Manifest
+    seeds: dict[int, int]
+    recipe: Recipe
+    device: torch.device
+    tracer: PathTracer
+    verify: bool
+
+    @staticmethod
+    def read(config: DictConfig) -> Plan:
+        shards = as_count("shards", _or_variable(config.shards, "WORLD_SIZE", 1), 1)
+        shard = as_count("shard", _or_variable(config.shard, "RANK", 0), 0)
+        if shard >= shards:
+            raise ArgumentError(f"shard must be less than shards, {shards}, not {shard}")
+        check_choice("verify", config.verify, (True, False))
+        folder, device = _folder(config, shards), _device(config.device)
+        tracer, shares, keys = (
+            read_tracer(config),
+            read_shares(config),
+            _keys(config, folder, device),
+        )
+        recipe = Recipe(**{field.name: keys[field.name] for field in fields(Recipe)})
+        seed = as_count("seed", config.seed, 0, 2 ** (SCENE_BITS - _INDEX_BITS) - 1)
+        count = as_count("clips", keys["clips"], 1, MOST_CLIPS)
+        seeds = range(seed << _INDEX_BITS, (seed << _INDEX_BITS) + count)
+        entries = [Entry(f"seed {one}", shares.split_of(one), recipe.frames) for one in seeds]
+        return Plan(
+            folder=folder,
+            manifest=Manifest(_meaning(seed, recipe, shares, tracer, folder), entries),
+            seeds={index: seeds[index] for index in range(shard, count, shards)},
+            recipe=recipe,
+            device=device,
+            tracer=tracer,
+            verify=config.verify,
+        )
+
+
+def read_shares(config: DictConfig) -> Shares:
+    """The keys under `split`."""
+    if not isinstance(config.split, DictConfig) or set(config.split) != {"validation", "test"}:
+        raise ArgumentError(f"split holds split.validation and split.test, not {config.split}")
+    return Shares(config.split.validation, config.split.test)
+
+
+def _or_variable(value: Any, name: str, default: int) -> Any:
+    """A key's value or, if that is `auto`, what torchrun has set."""
+    if not is_auto(value):
+        return value
+    text = os.environ.get(name) or str(default)
+    if not text.isdecimal():
+        raise ArgumentError(f"the variable {name} must be a whole number, not {text!r}")
+    return int(text)
+
+
+def _device(name: Any) -> torch.device:
+    if name in ("auto", "cuda") and torch.cuda.is_available() and "LOCAL_RANK" in os.environ:
+        name = f"cuda:{_or_variable('auto', 'LOCAL_RANK', 0) % torch.cuda.device_count()}"
+    return as_device(name)
+
+
+def _folder(config: DictConfig, shards: int) -> Path:
+    """A sweep gives each job a folder of its own, but shards share one."""
+    out = as_folder(config.out)
+    if shards == 1 or HydraConfig.get().mode == RunMode.RUN:
+        return out
+    idle = (*_ONLY_HOW, *(f"tracer.{key}" for key in _ONLY_HOW_TO_TRACE), "clips")
+    others = [f"{key}={value}" for key, value in config.swept.items() if key not in idle]
+    return out.parent / quote("_".join(others).replace(" ", ""), safe="=,[]")
+
+
+def _keys(config: DictConfig, folder: Path, device: torch.device) -> dict[str, Any]:
+    """The config as plain data. `auto` follows a dataset that exists, on any device."""
+    keys: Any = OmegaConf.to_container(config, resolve=True)
+    found: dict[str, Any] = {}
+    if os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (Path's raises for an overlong name)
+        manifest = Manifest.read(folder)
+        found = manifest.config | {"clips": len(manifest.clips)}
+    for key in keys["auto"]["cpu"]:
+        if is_auto(keys[key]):
+            keys[key] = found.get(key, or_auto(config, key, device))
+    return keys
+
+
+def _meaning(
+    seed: int, recipe: Recipe, shares: Shares, tracer: PathTracer, folder: Path
+) -> dict[str, Any]:
+    """The keys on which the clips depend, by the names that users type."""
+    unsaid = ("bounces", *_ONLY_HOW_TO_TRACE)
+    return {
+        "command": "generate",
+        "seed": seed,
+        **asdict(recipe),
+        "assets": recipe.assets and [_fingerprint(one, folder) for one in recipe.assets],
+        **{f"split.{key}": share for key, share in vars(shares).items()},
+        **{f"tracer.{key}": value for key, value in vars(tracer).items() if key not in unsaid},
+    }
+
+
+def _fingerprint(assets: str, out: Path) -> str:
+    """Of the names and sizes of a folder's files, since each machine may keep it elsewhere."""
+    folder = as_path("assets", assets).resolve()
+    with blaming(f"assets={assets}"):
+        if not folder.is_dir():
+            raise FileError("there is no such folder")
+        out = out.resolve()
+        files = (one for one in folder.rglob("*") if one.is_file() and out not in one.parents)
+        sizes = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
+    shown = sorted(item for item in sizes.items() if "/." not in f"/{item[0]}")
+    return f"{len(shown)} files, {digest(shown)[:12]}"
