@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_device, as_window, check_choice, check_shape
+from stillray.render.checks import as_count, as_device, as_window, check_choice, check_shape
 from stillray.render.records import map_tensors
 from stillray.render.scene.camera import Camera, crop_camera
 
@@ -28,6 +28,7 @@ LEAST_ALBEDO = 1e-3
 """The floor on albedos, so that light can be divided by them."""
 
 _WORLD_VECTORS = ("normal", "position", "previous_position")
+_OF_SAMPLES = ("spp", "variance", "samples", "merge_weights")
 _CAMERAS = ("camera", "previous_camera")
 
 
@@ -55,6 +56,17 @@ class Frame:
             chose the lobe; 0 if none did. A ray that escapes counts as the scene's diagonal.
         object_id, material_id: int32; -1 for the sky.
         jitter: `[B, 2]`, pixels from the centre; None if each sample drew its own place.
+
+    The rest tell of the samples. They are not among `buffers()`, and no denoiser needs them.
+
+    Attributes:
+        spp: how many each pixel has: an int, or int32 `[B, 1, H, W]`; None if that is not known.
+        variance: `[B, 3, H, W]`, of one sample's `color`, with n - 1 as the divisor; 0 below two
+            samples. That of the pixel is this over `spp`. It has no gradient.
+        samples: by buffer, `[B, S, C, H, W]`: what a frame of each sample alone would hold. Past a
+            pixel's count they are 0, and ids -1.
+        merge_weights: `[B, 3, H, W]`, what `merge` needs to undo normalising: the mean normal's
+            length, and the shares of the samples that have a diffuse and a specular distance.
     """
 
     color: Tensor
@@ -78,6 +90,10 @@ class Frame:
     camera: Camera | None = None
     previous_camera: Camera | None = None
     jitter: Tensor | None = None
+    spp: int | Tensor | None = None
+    variance: Tensor | None = None
+    samples: dict[str, Tensor] | None = None
+    merge_weights: Tensor | None = None
 
     def __post_init__(self) -> None:
         check_shape("Frame.color", self.color, ("B", 3, "H", "W"))
@@ -86,6 +102,19 @@ class Frame:
             check_shape(f"Frame.{name}", buffer, (views, CHANNELS[name], height, width))
         if self.jitter is not None:
             check_shape("Frame.jitter", self.jitter, (views, 2))
+        if isinstance(self.spp, Tensor):
+            check_shape("Frame.spp", self.spp, (views, 1, height, width))
+            if self.spp.is_floating_point():
+                raise ArgumentError(f"Frame.spp must hold whole numbers, not {self.spp.dtype}")
+        elif self.spp is not None:
+            as_count("Frame.spp", self.spp, 0)
+        if self.variance is not None:
+            check_shape("Frame.variance", self.variance, (views, 3, height, width))
+        for name, one in (self.samples or {}).items():
+            check_choice("a name in Frame.samples", name, CHANNELS)
+            check_shape(
+                f"Frame.samples[{name!r}]", one, (views, "S", CHANNELS[name], height, width)
+            )
 
     @staticmethod
     def from_buffers(
@@ -128,6 +157,19 @@ class Frame:
             check=check,
         )
 
+    @staticmethod
+    def merge(frames: Sequence[Frame]) -> Frame:
+        """One frame of all the samples of several, which weigh by their `spp`. Gradients flow back.
+
+        They must show the same picture with different samples: other seeds, or `first_sample`
+        going on. It has the buffers, variance and samples that all of them have, the first one's
+        cameras, and their jitter if they agree. Depths, positions, motion and ids come from the
+        first that has a sample in the pixel, and a pixel that none has sampled is the first one's.
+        """
+        from stillray.render.merging import merge  # it imports this module
+
+        return merge(frames)
+
     def buffers(self) -> dict[str, Tensor]:
         """The buffers that this frame has, by name."""
         return {name: getattr(self, name) for name in CHANNELS if getattr(self, name) is not None}
@@ -145,10 +187,9 @@ class Frame:
         """A part of the frame, with cameras that see just that part."""
         size = self.color.shape[3], self.color.shape[2]
         window = as_window("crop", (x, y, width, height), *size)
-        changes: dict[str, Any] = {
-            name: buffer[..., y : y + height, x : x + width].contiguous()
-            for name, buffer in self.buffers().items()
-        }
+        changes: dict[str, Any] = map_tensors(
+            lambda image: image[..., y : y + height, x : x + width].contiguous(), self._images()
+        )
         changes |= {name: crop_camera(one, window, size) for name, one in self._cameras().items()}
         return replace(self, **changes)
 
@@ -161,15 +202,20 @@ class Frame:
         index = "xy".index(axis)
         sign = torch.ones(4, device=self.color.device)
         sign[index] = -1
-        changes: dict[str, Any] = {k: v.flip(3 - index) for k, v in self.buffers().items()}
-        for name in changes.keys() & {*_WORLD_VECTORS, "motion"}:
-            changes[name] = changes[name] * sign[: CHANNELS[name], None, None].to(changes[name])
+        changes: dict[str, Any] = map_tensors(lambda image: image.flip(-1 - index), self._images())
+        for images in (changes, changes["samples"] or {}):
+            for name in images.keys() & {*_WORLD_VECTORS, "motion"}:
+                images[name] = images[name] * sign[: CHANNELS[name], None, None].to(images[name])
         for name, camera in self._cameras().items():
             to_world = camera.to_world * sign[:, None] * sign
             changes[name] = replace(camera, to_world=to_world, shift=camera.shift * sign[:2])
         if self.jitter is not None:
             changes["jitter"] = self.jitter * sign[:2]
         return replace(self, **changes)
+
+    def _images(self) -> dict[str, Any]:
+        """Every field that may have a value for each pixel."""
+        return self.buffers() | {name: getattr(self, name) for name in _OF_SAMPLES}
 
     def _cameras(self) -> dict[str, Camera]:
         return {name: getattr(self, name) for name in _CAMERAS if getattr(self, name) is not None}
@@ -183,6 +229,9 @@ class Frame:
 
 def _collate(frames: Sequence[Frame], **_: Any) -> Frame:
     """The frames as one batch."""
+    from stillray.render.merging import sampled_alike  # it imports this module
+
+    frames = sampled_alike(frames)
     for name in vars(frames[0]):
         if len({getattr(frame, name) is None for frame in frames}) > 1:
             raise ArgumentError(f"frames cannot be batched: only some of them have {name}")

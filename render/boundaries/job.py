@@ -37,7 +37,7 @@ class Job:
     @property
     def paths(self) -> int:
         """How many the interior has."""
-        return self.render.film.pixel_count * len(self.render.samples)
+        return self.render.paths
 
     def streams(self, purpose: str, count: int, cost: float = 1.0) -> Iterator[Stream]:
         """Random numbers for `count` samples, in wavefronts. Each needs `cost` paths' memory."""

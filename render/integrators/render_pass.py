@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import torch
@@ -9,10 +10,18 @@ from torch import Tensor
 
 from stillray.render.integrators.film import expose
 from stillray.render.integrators.guides import Guides, find_guides
+from stillray.render.integrators.moments import Moments
 from stillray.render.integrators.paths import Light, PathSettings, start_paths, trace_paths
 from stillray.render.integrators.replay import Part, Pull
 from stillray.render.integrators.view import first_rays
-from stillray.render.integrators.wavefronts import Film, Wavefront, default_capacity, wavefronts
+from stillray.render.integrators.wavefronts import (
+    Film,
+    SampleMap,
+    Wavefront,
+    default_capacity,
+    ragged_wavefronts,
+    wavefronts,
+)
 from stillray.render.integrators.world import World
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Rays
@@ -33,16 +42,31 @@ class RenderPass:
 
     Attributes:
         keys: each view's `seed_key`.
+        chosen: the same samples of every pixel, or each pixel's own.
         capacity: the most paths a wavefront; None suits the device.
+        moments: is given every sample's colour.
     """
 
     film: Film
     keys: list[int]
-    samples: range
+    chosen: range | SampleMap
     settings: PathSettings
     capacity: int | None
     use_compiler: bool = False
     progress: Progress | None = None
+    moments: Moments | None = None
+
+    @cached_property
+    def samples(self) -> range:
+        """Those of a typical pixel."""
+        return self.chosen if isinstance(self.chosen, range) else self.chosen.typical()
+
+    @property
+    def paths(self) -> int:
+        """How many there are in all."""
+        if isinstance(self.chosen, range):
+            return self.film.pixel_count * len(self.chosen)
+        return self.chosen.paths
 
     def __call__(self, inputs: Inputs) -> Iterator[Part]:
         """Each wavefront's part of the film's planes."""
@@ -51,7 +75,12 @@ class RenderPass:
             views.device, self.use_compiler, self.settings.bounces
         )
         keys = torch.tensor(self.keys, dtype=torch.int32, device=views.device)
-        for wavefront in wavefronts(self.film, keys, self.samples, capacity):
+        parts: Iterator[Wavefront] = (
+            wavefronts(self.film, keys, self.chosen, capacity)
+            if isinstance(self.chosen, range)
+            else ragged_wavefronts(self.film, keys, self.chosen, capacity)
+        )
+        for wavefront in parts:
             with compiled(self.use_compiler):
                 planes = self._trace(world, views, wavefront)
             yield wavefront.columns, planes
@@ -70,7 +99,10 @@ class RenderPass:
         rays, cone = first_rays(world, wavefront.pixels, views, self.settings.sampler)
         surface = world.find_surface(rays, cone)
         guides, light = shade(world, self.settings, rays, cone, wavefront.pixels.stream, surface)
-        return expose(world, wavefront, len(self.samples), rays, surface, guides, light)
+        if self.moments is not None:
+            lobes = light.radiance
+            self.moments.add(wavefront, guides.emission + lobes.diffuse + lobes.specular)
+        return expose(world, wavefront, rays, surface, guides, light)
 
 
 def shade(

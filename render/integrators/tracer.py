@@ -1,7 +1,8 @@
 """The path tracer that users call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
@@ -12,8 +13,11 @@ from stillray.errors import ArgumentError
 from stillray.render.checks import as_batch, as_count, as_number, check_choice
 from stillray.render.frame import Frame
 from stillray.render.integrators.backward import Backward
+from stillray.render.integrators.budget import MOST_SPP as MOST_SPP
+from stillray.render.integrators.budget import Budget
 from stillray.render.integrators.compile_policy import repays_compiling
-from stillray.render.integrators.film import PLANES, develop
+from stillray.render.integrators.film import PLANES, as_samples, collapse, develop
+from stillray.render.integrators.moments import Moments, variance_of_samples
 from stillray.render.integrators.paths import PathSettings
 from stillray.render.integrators.render_pass import Progress, RenderPass
 from stillray.render.integrators.replay import replayed
@@ -23,12 +27,14 @@ from stillray.render.integrators.world import World
 from stillray.render.precision import in_float32
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import BACKENDS
+from stillray.render.records import map_tensors
 from stillray.render.sampling.sequences import SAMPLERS, seed_key
 from stillray.render.scene.camera import Camera, checked, crop_camera
 from stillray.render.scene.scene import Scene, check_previous, check_scene
 from stillray.render.shading.lights.light_set import STRATEGIES
 
-MOST_SPP = 1 << 24
+_Sight = tuple[Camera, Camera, Tensor | None]
+"""The camera, the previous one and the jitter."""
 
 
 @dataclass(eq=False)
@@ -89,19 +95,24 @@ class PathTracer:
         *,
         width: int,
         height: int,
-        spp: int = 1,
+        spp: int | Tensor = 1,
         seed: int | Sequence[int] | Tensor = 0,
         jitter: Any = None,
         crop: tuple[int, int, int, int] | None = None,
-        first_sample: int = 0,
+        first_sample: int | Tensor = 0,
         previous_scene: Scene | None = None,
         previous_camera: Camera | None = None,
-        gradient_spp: int | None = None,
+        gradient_spp: int | Tensor | None = None,
         progress: Progress | None = None,
+        variance: bool = False,
+        samples: bool = False,
     ) -> Frame:
         """Render B views on the scene's device.
 
         Args:
+            spp: samples a pixel. It, `first_sample` and `gradient_spp` may each be an integer map
+                `[B or 1, 1, H, W]` of the picture or of the crop. The cost follows the map's sum.
+                A pixel of 0 samples is black, with the sky's guides and no motion.
             seed: B ints, or one int s, which gives view b the seed s + b * 2**32.
             jitter: `(dx, dy)` or `[B, 2]` sends every sample through its pixel's centre plus that
                 many pixels. None draws each sample's own place.
@@ -111,6 +122,7 @@ class PathTracer:
             gradient_spp: independent samples for the backward pass, which makes a squared loss's
                 gradient unbiased. None replays the forward samples.
             progress: called after each wavefront with the number of paths in it.
+            variance, samples: also give `Frame.variance`, and `Frame.samples`.
         """
         self.__post_init__()
         check_scene(scene)
@@ -123,49 +135,77 @@ class PathTracer:
             previous_camera = _views("previous_camera", previous_camera, len(camera), scene.device)
         jitter = as_jitters(jitter, len(camera), scene.device)
         film = Film.of(len(camera), width, height, crop)
-        passes = self._passes(film, scene.device, seed, first_sample, spp, gradient_spp, progress)
+        budget = Budget.of(film, scene.device, first_sample, spp, gradient_spp)
+        check_choice("variance", variance, (True, False))
+        check_choice("samples", samples, (True, False))
+        seeds, sight = _seeds(seed, film.views), (camera, previous_camera, jitter)
+        trace = partial(self._trace, scene, previous_scene, progress)
 
-        cutouts = Cutouts.of(scene)
-        world = world_of(self, scene, cutouts, previous_scene)
-        views = view_table(camera, jitter, width, height)
-        backward = Backward.of(passes[1], scene, views)
-        planes = replayed((world, views, cutouts), (PLANES, film.pixel_count), passes[0], backward)
-        frame = develop(planes, film, camera, previous_camera, jitter)
+        if samples:
+            frame = _with_samples(trace, budget, seeds, sight, variance)
+        else:
+            moments = Moments(film, scene.device) if variance else None
+            frame = develop(trace(budget, seeds, sight, moments), film, budget.spp, *sight)
+            if moments is not None:
+                frame.variance = moments.variance(budget.as_map(budget.spp))
         if crop is not None:
             frame.camera = crop_camera(camera, film.window, (width, height))
             frame.previous_camera = crop_camera(previous_camera, film.window, (width, height))
         return frame
 
-    def _passes(
+    def _trace(
         self,
-        film: Film,
-        device: torch.device,
-        seed: Any,
-        first: int,
-        spp: int,
-        gradient_spp: int | None,
+        scene: Scene,
+        previous_scene: Scene | None,
         progress: Progress | None,
-    ) -> tuple[RenderPass, RenderPass]:
+        budget: Budget,
+        seeds: list[int],
+        sight: _Sight,
+        moments: Moments | None,
+    ) -> Tensor:
+        """The film's planes `[PLANES, pixels]`, which backward differentiates by tracing again."""
+        film, (camera, _, jitter) = budget.film, sight
+        forward, interior = self._passes(budget, seeds)
+        forward = replace(forward, progress=progress, moments=moments)
+        cutouts = Cutouts.of(scene)
+        world = world_of(self, scene, cutouts, previous_scene)
+        views = view_table(camera, jitter, film.width, film.height)
+        backward = Backward.of(interior, scene, views)
+        return replayed((world, views, cutouts), (PLANES, film.pixel_count), forward, backward)
+
+    def _passes(self, budget: Budget, seeds: list[int]) -> tuple[RenderPass, RenderPass]:
         """The forward pass and the backward one."""
-        seeds, first = _seeds(seed, film.views), as_count("first_sample", first, 0, 1 << 30)
-        count = as_count("spp", spp, 1, MOST_SPP)
-        segments = film.pixel_count * count * (self.bounces + 1)
-        wanted = repays_compiling(device, segments) if self.compile == "auto" else self.compile
-        replay = RenderPass(
-            film=film,
+        forward = RenderPass(
+            film=budget.film,
             keys=[seed_key(one) for one in seeds],
-            samples=range(first, first + count),
+            chosen=budget.samples(budget.first, budget.spp),
             settings=PathSettings(self.bounces, self.roulette_after, self.sampler),
             capacity=self.wavefront,
-            use_compiler=bool(wanted),
         )
-        backward = replay
-        if gradient_spp is not None:
-            samples = range(first, first + as_count("gradient_spp", gradient_spp, 1, MOST_SPP))
-            backward = replace(
-                replay, samples=samples, keys=[seed_key(s, "gradient") for s in seeds]
-            )
-        return replace(replay, progress=progress), backward
+        segments = forward.paths * (self.bounces + 1)
+        auto = self.compile == "auto"
+        wanted = repays_compiling(budget.device, segments) if auto else self.compile
+        forward = replace(forward, use_compiler=bool(wanted))
+        if budget.gradient is None:
+            return forward, forward
+        keys = [seed_key(one, "gradient") for one in seeds]
+        chosen = budget.samples(budget.gradient_first, budget.gradient)
+        return forward, replace(forward, chosen=chosen, keys=keys)
+
+
+def _with_samples(
+    trace: Callable[..., Tensor], budget: Budget, seeds: list[int], sight: _Sight, variance: bool
+) -> Frame:
+    """A frame with its samples. Each is traced as a view of its own, and so gets its gradients."""
+    film, layered, counts = budget.film, budget.one_view_a_sample(), budget.as_map(budget.spp)
+    depth = layered.film.views // film.views
+    repeated = map_tensors(lambda tensor: tensor.repeat_interleave(depth, dim=0), sight)
+    planes = trace(layered, [seed for seed in seeds for _ in range(depth)], repeated, None)
+    frame = develop(collapse(planes, counts), film, budget.spp, *sight)
+    frame.samples = as_samples(develop(planes, layered.film, layered.spp, *repeated), film.views)
+    if variance:
+        frame.variance = variance_of_samples(frame.samples["color"], counts)
+    return frame
 
 
 def world_of(

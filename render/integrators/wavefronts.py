@@ -1,7 +1,9 @@
 """Cutting a render into wavefronts of bounded size."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -42,29 +44,131 @@ class Film:
 
 
 @dataclass(eq=False)
-class Wavefront:
-    """`samples` samples for each of the film's pixels in `columns`, one sample after another."""
+class SampleMap:
+    """For each of the film's pixels, `counts` samples from number `first` on: int64 `[pixels]`."""
+
+    first: Tensor
+    counts: Tensor
+
+    @cached_property
+    def paths(self) -> int:
+        return int(self.counts.sum())
+
+    def typical(self) -> range:
+        """As many as a sampled pixel has on average, from the latest start among them."""
+        sampled = self.counts > 0
+        start, pixels = int((self.first * sampled).max()), max(int(sampled.sum()), 1)
+        return range(start, start + max(-(-self.paths // pixels), 1))
+
+
+@dataclass(eq=False)
+class Wavefront(ABC):
+    """N samples of the film's P pixels in `columns`. Its methods map `[N]` to `[P]`, or back."""
 
     pixels: Pixels
     columns: slice
-    samples: int
     has_first_sample: bool
 
+    @abstractmethod
+    def total(self, values: Tensor) -> Tensor:
+        """Each pixel's sum."""
 
-def wavefronts(film: Film, keys: Tensor, samples: range, capacity: int) -> Iterator[Wavefront]:
+    @abstractmethod
+    def mean(self, values: Tensor) -> Tensor:
+        """What the samples add to each pixel's mean over the whole render."""
+
+    @abstractmethod
+    def first(self, values: Tensor) -> Tensor:
+        """Given `has_first_sample`, the value of each pixel's first, or 0 if that is elsewhere."""
+
+    @abstractmethod
+    def spread(self, values: Tensor) -> Tensor:
+        """For each sample, its pixel's value."""
+
+
+@dataclass(eq=False)
+class EvenWavefront(Wavefront):
+    """`samples` of each pixel's `spp`, one sample after another."""
+
+    samples: int
+    spp: int
+
+    def total(self, values: Tensor) -> Tensor:
+        return values.view(self.samples, -1).sum(dim=0) if self.samples > 1 else values
+
+    def mean(self, values: Tensor) -> Tensor:
+        return self.total(values) / self.spp if self.spp > 1 else values
+
+    def first(self, values: Tensor) -> Tensor:
+        return values[: len(values) // self.samples]
+
+    def spread(self, values: Tensor) -> Tensor:
+        return values.repeat(self.samples)
+
+
+@dataclass(eq=False)
+class RaggedWavefront(Wavefront):
+    """Any number of each pixel's `spp` `[P]`, one pixel after another.
+
+    Attributes:
+        owner: `[N]`, each sample's pixel among the P.
+        first_row: `[P]`, each pixel's first sample among the N, or -1.
+    """
+
+    owner: Tensor
+    first_row: Tensor
+    spp: Tensor
+
+    def total(self, values: Tensor) -> Tensor:
+        # Added one by one, thousands of samples would drift in float32.
+        sums = values.new_zeros(len(self.spp), dtype=torch.float64)
+        return sums.index_add_(0, self.owner, values.double())
+
+    def mean(self, values: Tensor) -> Tensor:
+        return (self.total(values) / self.spp.clamp(min=1)).float()
+
+    def first(self, values: Tensor) -> Tensor:
+        return values.index_select(0, self.first_row.clamp(min=0)).where(self.first_row >= 0, 0.0)
+
+    def spread(self, values: Tensor) -> Tensor:
+        return values[self.owner]
+
+
+def wavefronts(film: Film, keys: Tensor, samples: range, capacity: int) -> Iterator[EvenWavefront]:
     """Every sample of every pixel, at most `capacity` at a time. `keys` `[B]` are the seeds'."""
-    left, top, across, down = film.window
     for columns in even_parts(range(film.pixel_count), capacity):
-        index = torch.arange(columns.start, columns.stop, device=keys.device)
-        view, y, x = index // (across * down), index // across % down + top, index % across + left
-        places = [view.int(), x.int(), y.int(), pixel_key(keys[view], (y * film.width + x).int())]
+        places = _places(film, keys, torch.arange(columns.start, columns.stop, device=keys.device))
         for part in even_parts(samples, max(capacity // len(columns), 1)):
             view, x, y, key = (place.repeat(len(part)) for place in places)
             row = torch.arange(len(key), dtype=torch.int32, device=keys.device)
             pixels = Pixels(view, x, y, Stream(key, row // len(columns) + part.start))
-            yield Wavefront(
-                pixels, slice(columns.start, columns.stop), len(part), part[0] == samples[0]
-            )
+            span, is_first = slice(columns.start, columns.stop), part[0] == samples[0]
+            yield EvenWavefront(pixels, span, is_first, len(part), len(samples))
+
+
+def ragged_wavefronts(
+    film: Film, keys: Tensor, samples: SampleMap, capacity: int
+) -> Iterator[RaggedWavefront]:
+    """The samples of a map, packed so that a wavefront is as full however they are spread."""
+    ends = samples.counts.cumsum(dim=0)
+    starts = ends - samples.counts
+    for part in even_parts(range(samples.paths), capacity):
+        path = torch.arange(part.start, part.stop, device=keys.device)
+        column = torch.searchsorted(ends, path, right=True)
+        view, x, y, key = _places(film, keys, column)
+        stream = Stream(key, (samples.first[column] + path - starts[column]).int())
+        span = slice(int(column[0]), int(column[-1]) + 1)
+        spp = samples.counts[span]
+        first_row = (starts[span] - part.start).clamp(min=-1).where(spp > 0, -1)
+        pixels = Pixels(view, x, y, stream)
+        yield RaggedWavefront(pixels, span, True, column - span.start, first_row, spp)
+
+
+def _places(film: Film, keys: Tensor, column: Tensor) -> list[Tensor]:
+    """The view, x, y and `pixel_key` of some of the film's columns, all int32."""
+    left, top, across, down = film.window
+    view, y, x = column // (across * down), column // across % down + top, column % across + left
+    return [view.int(), x.int(), y.int(), pixel_key(keys[view], (y * film.width + x).int())]
 
 
 def even_parts(whole: range, most: int) -> Iterator[range]:
