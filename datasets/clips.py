@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from stillray.render.checks import as_count
 from stillray.render.integrators.render_pass import Progress
 from stillray.render.integrators.tracer import MOST_SPP, as_jitters
 from stillray.render.integrators.wavefronts import MOST_PIXELS_A_SIDE, Film
-from stillray.render.records import tensors_of, with_tensors
+from stillray.render.records import map_tensors, tensors_of, with_tensors
 
 MOST_SEED = 2**63 - 1
 
@@ -36,6 +37,10 @@ class Pair:
     noisy: Frame
     reference: Tensor | None = None
     reference_halves: Tensor | None = None
+
+    def pin_memory(self) -> "Pair":
+        """A copy in page-locked memory, which `DataLoader(pin_memory=True)` asks for."""
+        return map_tensors(Tensor.pin_memory, self)
 
 
 def _collate(pairs: Sequence[Pair], **_: Any) -> Pair:
@@ -113,9 +118,12 @@ def render_clip(
         across, down = (as_count("output_size", n, 1, MOST_PIXELS_A_SIDE) for n in output_size)
         resolved = {"width": across, "height": down, "jitter": None}
         trace_reference = replace(trace, mips=False)
+    # A pose serves the next frame too, unless its graph may be freed by then.
+    posed = lru_cache(0 if torch.is_grad_enabled() else 1)(scene.at)
 
     def pair(index: int) -> Pair:
-        now, camera, before = scene.at(times[index]), cameras[index], max(index - 1, 0)
+        camera, before = cameras[index], max(index - 1, 0)
+        previous, now = posed(times[before]), posed(times[index])
         view: dict[str, Any] = {"width": film.width, "height": film.height, "progress": progress}
         view["jitter"] = None if jitters is None else jitters[index]
         seeds = frame_seeds(seed, index, 2 + repeats)
@@ -124,7 +132,7 @@ def render_clip(
             Camera.cat([camera] * repeats),
             spp=spp,
             seed=seeds[2:],
-            previous_scene=scene.at(times[before]),
+            previous_scene=previous,
             previous_camera=cameras[before],
             **view,
         )

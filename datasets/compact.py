@@ -39,7 +39,8 @@ class Clip:
     Depths, positions and motion are float32.
 
     Attributes:
-        noisy: independent versions, each with time as its batch axis. Equal buffers are one tensor.
+        noisy: independent versions, each with time as its batch axis, and its `spp` unless it was
+            imported. Equal buffers are one tensor.
         references: `[T, K, 3, H, W]`, K independent clean renders: 2 halves, or 1 if imported.
         exposure: the factor that shows the references as middle grey.
     """
@@ -88,8 +89,8 @@ class Clip:
     ) -> Pair:
         """A float32 copy of one version, with time as its batch axis. It never waits for a GPU.
 
-        The reference is `[T, 3, H, W]`. Where each sample drew its own place the jitter is zero,
-        their mean, so that any clips batch together.
+        The reference is `[T, 3, H, W]`. So that any clips batch together, `spp` is left out, and
+        where each sample drew its own place the jitter is zero, their mean.
 
         Args:
             window: `(x, y, width, height)`, the part of the picture to take.
@@ -104,6 +105,7 @@ class Clip:
             x, y, width, height = window
             references = references[..., y : y + height, x : x + width]
         noisy = map_tensors(_widened, noisy)
+        noisy.spp = None
         if noisy.jitter is None:
             noisy.jitter = noisy.color.new_zeros(len(references), 2)
         return Pair(noisy=noisy, reference=references.float().mean(dim=1))
@@ -138,7 +140,8 @@ def compacted(versions: Sequence[Frame], references: Tensor) -> Clip:
         for name, buffer in frame.buffers().items():
             check_finite(name, buffer)
             parts[name] = buffer if name in _GEOMETRY else _narrowed(buffer)
-        noisy.append(Frame(**map_tensors(shared, parts)))
+        spp = frame.spp if isinstance(frame.spp, int) else None
+        noisy.append(Frame(**map_tensors(shared, parts), spp=spp))
     check_finite("the reference", references)
     exposure = exposure_of(references.mean(dim=1))
     return Clip(noisy=noisy, references=shared(_narrowed(references)), exposure=exposure)

@@ -155,17 +155,14 @@ def _lit_scene(
         cameras = [_zoomed(scene.at(time).cameras[0], zoom) for time in times]
         # The probe's seed is no frame's, or clips would be chosen for their noise.
         probe = frame_seeds(seed, recipe.frames, 1)[0]
-        shares = [
-            lit_share(scene.at(times[i]), cameras[i], tracer, recipe.width / recipe.height, probe)
-            for i in {0, recipe.frames - 1}
-        ]
-        if sum(shares) / len(shares) >= _LEAST_LIT_SHARE:
+        middle, ends = scene.at(times[recipe.frames // 2]), Camera.cat([cameras[0], cameras[-1]])
+        if lit_share(middle, ends, tracer, recipe.width / recipe.height, probe) >= _LEAST_LIT_SHARE:
             return scene, cameras
     raise ArgumentError(f"none of {_ATTEMPTS} scenes of seed {seed} is lit; check assets and zoom")
 
 
 def lit_share(scene: Scene, camera: Camera, tracer: PathTracer, aspect: float, seed: int) -> float:
-    """The share of a view whose light is mostly reflected: neither black, nor sky, nor a lamp."""
+    """The share of the views whose light is mostly reflected: not black, nor sky, nor a lamp."""
     width, height = (max(round(_PROBE_PIXELS * aspect**power), 2) for power in (0.5, -0.5))
     frame = tracer(scene, camera, width=width, height=height, spp=_PROBE_SPP, seed=seed)
     assert frame.emission is not None

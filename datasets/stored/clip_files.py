@@ -35,6 +35,7 @@ def encode_clip(clip: Clip, name: str) -> bytes:
     header = {
         "name": name,
         "exposure": clip.exposure,
+        "spp": [frame.spp if isinstance(frame.spp, int) else None for frame in clip.noisy],
         "references": store("references", clip.references),
         "noisy": [store(f"noisy.{index}", frame) for index, frame in enumerate(clip.noisy)],
     }
@@ -53,7 +54,7 @@ def read_clip(path: Path, name: str) -> Clip:
                 raise FileError("it is damaged: its checksum is wrong")
             if header["name"] != name:
                 raise FileError(f"it holds the clip of {header['name']}, not that of {name}")
-            noisy = [_frame(keys, tensors) for keys in header["noisy"]]
+            noisy = [_frame(*one, tensors) for one in zip(header["noisy"], header["spp"])]
             references = tensors[header["references"]]
             return Clip(noisy=noisy, references=references, exposure=header["exposure"])
         except KeyError as error:
@@ -62,12 +63,12 @@ def read_clip(path: Path, name: str) -> Clip:
             raise FileError(f"it is damaged: {error}") from error
 
 
-def _frame(keys: dict[str, Any], tensors: dict[str, Tensor]) -> Frame:
+def _frame(keys: dict[str, Any], spp: int | None, tensors: dict[str, Tensor]) -> Frame:
     parts: dict[str, Any] = {
         name: Camera(**{k: tensors[key[k]] for k in key}) if name in _CAMERAS else tensors[key]
         for name, key in keys.items()
     }
-    return Frame(**parts)
+    return Frame(**{"spp": spp} | parts)
 
 
 def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> int:

@@ -1,6 +1,7 @@
 """Filling a dataset's folder from any number of processes, each of which may be killed."""
 
 import json
+import os
 import shutil
 import uuid
 from pathlib import Path
@@ -55,6 +56,8 @@ def publish(folder: Path, name: str, content: bytes) -> None:
             file.parent.mkdir(exist_ok=True)
             drafts.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(content)
+            with draft.open("ab") as written:  # or a power cut could leave the name and no bytes
+                os.fsync(written)
             draft.replace(file)
         except FileNotFoundError:
             if not file.is_file():  # or else another process wrote it, and cleared our draft away
