@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.utils.data import default_collate
 
+from stillray.datasets.augmentation import relit, thinned
 from stillray.datasets.camera_paths import camera_path
 from stillray.datasets.clips import Pair, render_clip
 from stillray.datasets.cornell import cornell_box
@@ -77,13 +78,7 @@ def _overcast(scene: Scene) -> Scene:
 
 
 def _exposed(pairs: list[Pair], exposures: torch.Tensor) -> Pair:
-    noisy, lights = (
-        default_collate([p.noisy for p in pairs]),
-        ("color", "emission", "diffuse", "specular"),
-    )
-    noisy = replace(noisy, **{name: getattr(noisy, name) * exposures for name in lights})
-    references = [pair.reference for pair in pairs if pair.reference is not None]
-    return Pair(noisy=noisy, reference=torch.cat(references) * exposures if references else None)
+    return relit(default_collate(pairs), lambda light: light * exposures)
 
 
 def with_thinned(pair: Pair, generator: torch.Generator) -> Pair:
@@ -95,8 +90,4 @@ def with_thinned(pair: Pair, generator: torch.Generator) -> Pair:
     pair, shares = take_rows(pair, rows), [1.0] * len(pair.noisy.color) + [*_THINNED.values()]
     share, frame = torch.tensor(shares).view(-1, 1, 1, 1), pair.noisy
     chance = torch.rand(frame.color[:, :1].shape, generator=generator)
-    boost = ((chance < share) / share).to(frame.color)
-    lobes: dict[str, Any] = {name: getattr(frame, name) * boost for name in ("diffuse", "specular")}
-    assert frame.emission is not None
-    color = frame.emission.lerp(frame.color, boost)
-    return replace(pair, noisy=replace(frame, color=color, **lobes))
+    return replace(pair, noisy=thinned(frame, share, chance))

@@ -28,6 +28,9 @@ NORMAL_TOLERANCE = 0.75
 LEAST_COVERAGE = 1e-3
 """Less than this is rounding in the motion, not a sight of the surface."""
 
+FULL_COVERAGE = 0.25
+"""Coverage from which a history keeps its length. Thin things seldom have much more."""
+
 
 @dataclass(eq=False, kw_only=True)
 class Surfaces:
@@ -108,6 +111,11 @@ class Lookup:
         self._inner = [(i, weight, inside & self._matches(i)) for i, weight, inside in taps]
         coverage = torch.stack([weight * counts for _, weight, counts in self._inner]).sum(dim=0)
         self.coverage = coverage * (coverage > LEAST_COVERAGE)
+
+    @property
+    def trust(self) -> Tensor:
+        """`[B, 1, H, W]`, the share of its length that a history keeps."""
+        return (self.coverage / FULL_COVERAGE).clamp(max=1)
 
     def bilinear(self, image: Tensor) -> Tensor:
         """The mean `[B, C, H, W]` of an image over the texels that count; 0 where none does."""

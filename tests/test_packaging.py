@@ -16,8 +16,10 @@ PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Frame HdrDisplay Material Mesh PathTracer PointLight Scene "
     "SpotLight SunLight TextureMapping check_motion load_scene read_image save_scene tone_curve",
-    "stillray.denoise": "Accumulate AccumulateHistory Oidn OidnHistory "
-    "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve reproject",
+    "stillray.denoise": "Accumulate AccumulateHistory NeuralDenoiser NeuralHistory Oidn "
+    "OidnHistory "
+    "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve "
+    "UNet load_weights reproject",
     "stillray.datasets": "Capture Clip Pair Recipe camera_path cornell_box interior load_capture "
     "random_clip random_scene render_clip",
     "stillray.experiments": "evaluate",

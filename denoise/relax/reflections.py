@@ -1,27 +1,14 @@
-"""How a glossy reflection moves: like a point behind the surface that shows it."""
+"""How far to trust a history that moved with a reflection, and one that moved with its surface."""
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from stillray.denoise.inputs import LARGEST, read
-from stillray.denoise.pixels import LEAST_SCALE, dot, falloff, neighbor_pairs
+from stillray.denoise.inputs import read
+from stillray.denoise.pixels import falloff
+from stillray.denoise.reflections import slide_of_reflections
 from stillray.denoise.relax.constants import Constants
 from stillray.render.frame import Frame
-from stillray.render.integrators.view import project
-from stillray.render.scene.camera import Camera
-from stillray.render.vector import safe_sqrt
-
-FARTHEST_IMAGE = 1e3
-"""In depths of its surface. An image there moves as the sky does."""
-
-LEAST_LOBE = 0.01
-"""Radians that every lobe is taken to span."""
-
-LEAST_TURN = 1e-6
-"""Radians by which every view is taken to turn."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -41,58 +28,10 @@ class Reflections:
 
 def follow_reflections(frame: Frame, remoteness: Tensor, constants: Constants) -> Reflections:
     """From a frame with both cameras, and its specular lobe's remoteness `[B, 1, H, W]`."""
-    assert frame.camera is not None
-    assert frame.previous_camera is not None
-    position, before, normal = (read(frame, n) for n in ("position", "previous_position", "normal"))
-    depth, roughness = read(frame, "depth").abs(), read(frame, "roughness").clamp(0, 1)
-    remoteness, curvature = _survey(frame, position, normal, remoteness)
-    # The mirror equation, taking a hollow for a bulge, whose image is the safer guess.
-    nearness = (1 - remoteness + 2 * curvature * depth * remoteness).clamp(min=1 / FARTHEST_IMAGE)
-    behind = depth * remoteness / nearness * (1 - roughness.square())
-
-    # A flat mirror that slides in its plane leaves its image, and one that advances doubles it.
-    view, shift = _view(frame.camera, position), before - position
-    flatness = (1 - remoteness) / nearness
-    image = before + view * behind + (2 * dot(shift, normal) * normal - shift) * flatness
-    turn = view - _view(frame.previous_camera, before)
-    slide = _place(frame.previous_camera, image) - _place(frame.previous_camera, before)
+    slide, turn, known = slide_of_reflections(frame, remoteness)
+    roughness = read(frame, "roughness").clamp(0, 1)
     return Reflections(
-        motion=read(frame, "motion") + slide.where(slide.abs() <= LARGEST, 0.0),
-        gloss=falloff((roughness / constants.virtual_roughness) ** 4) * (remoteness > 0),
-        surface_frames=constants.slide_lobes
-        * (roughness.square() + LEAST_LOBE)
-        / safe_sqrt(dot(turn, turn)).clamp(min=LEAST_TURN),
+        motion=read(frame, "motion") + slide,
+        gloss=falloff((roughness / constants.virtual_roughness) ** 4) * known,
+        surface_frames=constants.slide_lobes / turn,
     )
-
-
-def _survey(
-    frame: Frame, position: Tensor, normal: Tensor, remoteness: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Over the 3x3 pixels of one object: the mean known remoteness, and the curvature in 1/m."""
-    assert frame.object_id is not None
-    known = remoteness > 0
-    total, count = remoteness.clone(), known.float()
-    bend, extent = torch.zeros_like(total), torch.full_like(total, LEAST_SCALE)
-    for a, b, _ in neighbor_pairs(1):
-        same = frame.object_id[a] == frame.object_id[b]
-        span, chord = (position[a] - position[b]) * same, normal[a] - normal[b]
-        own_bend, own_extent = dot(span, chord), dot(span, span)
-        for here, there in ((a, b), (b, a)):
-            total[here].addcmul_(remoteness[there], same)
-            count[here].add_(known[there] & same)
-            bend[here].add_(own_bend)
-            extent[here].add_(own_extent)
-    return total / count.clamp(min=1), bend.abs() / extent
-
-
-def _view(camera: Camera, points: Tensor) -> Tensor:
-    """`[B, 3, H, W]`, the unit directions of the camera's rays through these points."""
-    through = normalize(points - camera.eye[:, :, None, None], dim=1, eps=LEAST_SCALE)
-    return through.where(
-        camera.ortho_height.view(-1, 1, 1, 1) == 0, camera.forward[..., None, None]
-    )
-
-
-def _place(camera: Camera, points: Tensor) -> Tensor:
-    height, width = points.shape[2:]
-    return project(camera, points - camera.eye[:, :, None, None], width, height)

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from stillray.denoise.pixels import (
-    LEAST_SCALE,
     box_mean,
     dot,
     falloff,
@@ -17,14 +16,6 @@ from stillray.render.display.luminance import luminance
 
 BLUR_OFFSETS = ((2, 1), (-2, 4), (7, 7), (-21, 6))
 """The pre-blur's taps, each with its opposite: a spiral, so that any radius has a few."""
-
-
-def remoteness_of(distance: Tensor, edges: Edges) -> Tensor:
-    """Hit distances `[B, 2, 1, H, W]` as shares of the whole way from the eye; 0 if unknown.
-
-    Parallax and blur on the screen grow with this share, so it is what may be averaged.
-    """
-    return distance.relu() / (distance.relu() + edges.depth + LEAST_SCALE)
 
 
 def fill_remoteness(remoteness: Tensor, edges: Edges) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from stillray.denoise.cleaning import clean_lighting
 from stillray.denoise.inputs import read
-from stillray.denoise.lobes import albedos_of, samples_of, shaded
+from stillray.denoise.lobes import albedos_of, remoteness_of, samples_of, shaded
 from stillray.denoise.relax import clamping, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
 from stillray.denoise.relax.edges import Edges
@@ -16,8 +16,6 @@ from stillray.denoise.relax.reflections import follow_reflections
 from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
 from stillray.denoise.reprojection import Lookup, Surfaces
 from stillray.render.frame import LEAST_ALBEDO, Frame
-
-DISTANCES = ("diffuse_distance", "specular_distance")
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,7 @@ class Stages:
         if self.on.clean:
             fresh, present = clean_lighting(fresh)
         self.show("cleaned", fresh)
-        distances = torch.stack([read(frame, name) for name in DISTANCES], dim=1)
-        remoteness = samples.remoteness_of(distances, edges)
+        remoteness = remoteness_of(frame)
         if self.on.fill_distances:
             remoteness = samples.fill_remoteness(remoteness, edges)
         self.show("remoteness", remoteness)

@@ -14,9 +14,6 @@ from stillray.denoise.reprojection import Lookup, Surfaces
 from stillray.render.display.luminance import luminance
 from stillray.render.records import map_tensors, tensors_of, with_tensors
 
-FULL_COVERAGE = 0.25
-"""Coverage from which a history keeps its length. Thin things seldom have much more."""
-
 LEAST_LENGTH = 1e-3
 """Fewer frames than this are no history."""
 
@@ -67,11 +64,7 @@ def carry_over(lighting: Accumulation, lookup: Lookup, catmull_rom: bool) -> Acc
     if catmull_rom:  # the fast mean is renewed before it blurs
         sharp = lookup.sharpened(lighting.slow.flatten(1, 2), past.slow.flatten(1, 2))
         past = replace(past, slow=sharp.unflatten(1, lobes))
-    return replace(past, length=past.length * _trust(lookup))
-
-
-def _trust(lookup: Lookup) -> Tensor:
-    return (lookup.coverage[:, None] / FULL_COVERAGE).clamp(max=1)
+    return replace(past, length=past.length * lookup.trust[:, None])
 
 
 def blend_reflections(
@@ -84,7 +77,7 @@ def blend_reflections(
     gloss, surface = reflections.gloss[:, None], past.lobe(1)
     virtual_frames = gloss * virtual.length
     surface_frames = surface.length.minimum(reflections.surface_frames[:, None])
-    length = virtual_frames + (1 - gloss * _trust(lookup)) * surface_frames
+    length = virtual_frames + (1 - gloss * lookup.trust[:, None]) * surface_frames
     share = virtual_frames / length.clamp(min=LEAST_LENGTH)
     specular = replace(map_tensors(lambda a, b: a.lerp(b, share), surface, virtual), length=length)
     return map_tensors(lambda a, b: torch.cat([a, b], dim=1), past.lobe(0), specular), share

@@ -10,12 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stillray.denoise import cleaning, pixels, reprojection
+from stillray.denoise import cleaning, pixels, reflections, reprojection
 from stillray.denoise.launch import for_each_pixel, shared_numbers
-from stillray.denoise.lobes import ALBEDOS, LOBES
-from stillray.denoise.relax import clamping, edges, reflections, samples, spatial, temporal
+from stillray.denoise.lobes import ALBEDOS, DISTANCES, LOBES
+from stillray.denoise.relax import clamping, edges, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
-from stillray.denoise.relax.stages import DISTANCES
 from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
 from stillray.denoise.reprojection import Surfaces, jitter_of
 from stillray.render import frame as frames
@@ -25,12 +24,12 @@ from stillray.render.kernels import defines
 _SHARED = {
     frames: "LEAST_ALBEDO",
     pixels: "CENTER_TAP",
-    reprojection: "PLANE_TOLERANCE SLOPE_TOLERANCE NORMAL_TOLERANCE LEAST_COVERAGE",
+    reprojection: "PLANE_TOLERANCE SLOPE_TOLERANCE NORMAL_TOLERANCE LEAST_COVERAGE FULL_COVERAGE",
     edges: "LEAST_WEIGHT",
     cleaning: "ABSURD_RATIO",
     samples: "BLUR_OFFSETS",
     reflections: "FARTHEST_IMAGE LEAST_LOBE LEAST_TURN",
-    temporal: "FULL_COVERAGE LEAST_LENGTH",
+    temporal: "LEAST_LENGTH",
     clamping: "CLAMP_RADIUS CLAMP_BLOCK LEAST_GAP LEAST_KEPT",
     spatial: "LEAST_DEVIATION REPAIR_STEPS",
 }

@@ -1,0 +1,1 @@
+"""The recurrent, kernel-predicting denoiser."""

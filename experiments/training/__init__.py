@@ -1,0 +1,1 @@
+"""`stillray train`: its plan, losses, optimiser, steps, validation and checkpoints."""
