@@ -13,7 +13,13 @@ character: null             # motion, quality: an animated file to put in the sc
 frames: ${oc.select:auto.${measure}.frames,100}  # motion: 100 timed frames; quality: a clip of 24
 denoisers: [relax, svgf]    # quality, denoise: names of denoiser configs, those in --config-dir too
 scored_pairs: 2             # quality: how many pairs of consecutive frames get references
+scored_from: 8              # quality: where the first pair starts; the last ends the clip
 reference_spp: auto         # quality: even, since a reference is rendered in two halves
+first_reference_spp: auto   # quality: for frame 0; auto is reference_spp
+light: auto                 # quality: whose shadow edges count, as in shadow_edges; null for none
+visibility_spp: auto        # quality: light samples a pixel, for finding those edges
+cache: auto                 # quality: the folder of references, or null; auto is ~/.cache/stillray
+pinned: null                # quality: a name under which references outlast the device and version
 spps: [16, 256]             # memory: unless a size is given, the first fills one wavefront
 triangles: [750000, 1500000, 3000000]  # scale
 formats: [glb, obj, ply]    # scale
@@ -27,5 +33,5 @@ auto:                       # what auto means on each kind of device
   memory: {compile: false}  # or each of its processes would compile
   quality:
     frames: 24
-    cpu: {width: 256, height: 144, spp: 1, reference_spp: 128}
-    gpu: {width: 640, height: 360, spp: 1, reference_spp: 128}
+    cpu: {width: 256, height: 144, spp: 1, reference_spp: 128, visibility_spp: 64}
+    gpu: {width: 640, height: 360, spp: 1, reference_spp: 128, visibility_spp: 128}

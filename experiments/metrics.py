@@ -43,6 +43,12 @@ def psnr(image: Tensor, reference: Tensor, exposure: float = 1.0) -> Tensor:
     return decibels(torch.sub(*displayed(image, reference, exposure)))
 
 
+def net_psnr(image: Tensor, halves: Tensor, exposure: float) -> Tensor:
+    """One picture's PSNR without the noise of a reference, from its halves as in `net_flicker`."""
+    first, second = (torch.sub(*displayed(image, half, exposure)) for half in halves)
+    return -10 * (first * second).mean().relu().log10()
+
+
 def pu21_psnr(
     image: Tensor, reference: Tensor, exposure: float = 1.0, display: HdrDisplay | None = None
 ) -> Tensor:

@@ -22,6 +22,9 @@ from stillray.render.display.luminance import luminance
 UMBRA, LIT = 0.02, 0.98
 """The visibilities below and above which a pixel is out of the penumbra."""
 
+NEAR_PIXELS = 4
+"""How far from half visibility a pixel counts as beside an edge."""
+
 _LEAST_CONTRAST = 0.05  # of the median; at a terminator the light is too faint to cast a shadow
 _LEAST_LENGTH = 6.0  # pixels; a shorter outline is a speck of noise
 _STEP = 0.2  # pixels between the points of an outline

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,22 @@ from torch import Tensor
 
 import stillray.render
 from stillray.datasets.clips import frame_seeds
+from stillray.errors import ArgumentError
+from stillray.experiments.instruments.key_light import Light, lit_by
 from stillray.experiments.lab.cache import SampleCache
 from stillray.experiments.lab.digests import digest, scene_content, source_digest
 from stillray.experiments.lab.plan import Plan
-from stillray.experiments.lab.trial import Moment, Trial
+from stillray.experiments.lab.trial import Case, Moment, Trial
 from stillray.experiments.metrics import displayed
 from stillray.render import Camera, PathTracer, Scene
+from stillray.render.integrators.inspection import direct_light
 
 MARGIN_DECIBELS = 10.0
 """How far under the best method's error `reference_spp=auto` takes the floor."""
 
 _FIRST_SPP, _MOST_GROWTH = 32, 8
 _ONLY_SPEED = ("compile", "backend", "wavefront")
+_PROBE_PIXELS, _MOST_CHANGED = 64, 0.01  # rounding alone moves a few pixels across an edge
 
 
 def render_key(tracer: PathTracer, scene: Scene, camera: Camera, *more: Any) -> str:
@@ -43,15 +48,18 @@ def add_references(
     while True:
         plan._hooks.tell(f"  references at {spp} spp")
         for index, moment in trial.moments.items():
-            moment.halves = _halves(plan, trial, index, spp // 2, cache)
+            moment.halves = reference_halves(plan, trial.case, index, spp // 2, cache)
         shortfall = 1.0 if plan.reference_spp else _shortfall(trial)
         if shortfall <= 1 or spp == most:
             return spp, shortfall > 1
         spp = min(spp * 2 ** math.ceil(math.log2(min(shortfall, _MOST_GROWTH))), most)
 
 
-def _halves(plan: Plan, trial: Trial, index: int, samples: int, cache: SampleCache) -> Tensor:
-    case, moment, tracer = trial.case, trial.moments[index], plan.tracer
+def reference_halves(
+    plan: Plan, case: Case, index: int, samples: int, cache: SampleCache
+) -> Tensor:
+    """`[2, 3, H, W]`, two independent renders of one frame, each of so many samples a pixel."""
+    (scene, camera), tracer = _view(plan, case, index), plan.tracer
     view: dict[str, Any] = {
         "width": case.subject.width,
         "height": case.subject.height,
@@ -62,11 +70,69 @@ def _halves(plan: Plan, trial: Trial, index: int, samples: int, cache: SampleCac
         tracer = replace(tracer, mips=False, anisotropy=1, mip_bias=0.0)
 
     def render(part: range) -> Tensor:
-        both = Camera.cat([moment.camera] * 2)
-        return tracer(moment.scene, both, spp=len(part), first_sample=part.start, **view).color
+        both = Camera.cat([camera] * 2)
+        return tracer(scene, both, spp=len(part), first_sample=part.start, **view).color
 
-    key = render_key(tracer, moment.scene, moment.camera, "color", view)
+    if case.pinned is None:
+        key = render_key(tracer, scene, camera, "color", view)
+    else:
+        _check_pinned(plan, case, index, cache)
+        key = _pinned_key(plan, case, index, "color", view)
     return cache.mean(key, samples, render).to(plan.device)
+
+
+def reference_light(
+    plan: Plan,
+    case: Case,
+    index: int,
+    light: Light,
+    samples: int,
+    cache: SampleCache,
+    *,
+    centred: bool,
+) -> Tensor:
+    """`[2, 3, H, W]`, one light's `direct_light` in one frame, from which its shadows are found."""
+    scene, camera = _view(plan, case, index)
+    view = plan.tracer, lit_by(scene, light), camera
+    size = case.subject.width, case.subject.height
+    if case.pinned is None:
+        key = render_key(*view, "direct light", size, centred)
+    else:
+        key = _pinned_key(plan, case, index, "direct light", light, size, centred)
+    render = partial(direct_light, *view, *size, samples, centred=centred)
+    return cache.mean(key, samples, lambda _: render(), extends=False).to(plan.device)
+
+
+def _pinned_key(plan: Plan, case: Case, index: int, *more: Any) -> str:
+    """A digest of plain values only. Settings at their defaults are left out, as new ones come."""
+    usual = vars(PathTracer())
+    settings = {
+        k: v for k, v in vars(plan.tracer).items() if k not in _ONLY_SPEED and v != usual[k]
+    }
+    return digest(case.pinned, index, sorted(settings.items()), more)
+
+
+def _check_pinned(plan: Plan, case: Case, index: int, cache: SampleCache) -> None:
+    """Require the depths and colours that this frame had when its name was first used."""
+    width, height = case.subject.width, case.subject.height
+    size: dict[str, Any] = {
+        "width": _PROBE_PIXELS,
+        "height": math.ceil(_PROBE_PIXELS * height / width),
+    }
+    probe = PathTracer(0, compile=False, backend=plan.tracer.backend)
+    frame = probe(*_view(plan, case, index), jitter=(0, 0), **size)
+    now = torch.cat([frame.buffers()[name] for name in ("first_depth", "albedo")], dim=1)[0].cpu()
+    then = cache.mean(digest(case.pinned, index, "view", size), 1, lambda _: now)
+    is_same = now[0].isclose(then[0], rtol=1e-3) & now[1:].isclose(then[1:], atol=0.02).all(dim=0)
+    if (changed := float((~is_same).float().mean())) > _MOST_CHANGED:
+        raise ArgumentError(
+            f"the references pinned as {case.pinned} show another scene or camera: "
+            f"{changed:.0%} of frame {index} differs. Choose another name"
+        )
+
+
+def _view(plan: Plan, case: Case, index: int) -> tuple[Scene, Camera]:
+    return case.subject.scene.at(index / plan.fps), case.subject.cameras[index]
 
 
 def _shortfall(trial: Trial) -> float:

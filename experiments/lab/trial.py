@@ -45,6 +45,7 @@ class Case:
         supersampled: references are averaged over each pixel, with textures read at full size.
         lead_in: the cameras of another shot, from which the histories are carried over.
         methods: in place of the noisy input and the plan's denoisers.
+        pinned: a name to keep references under, in place of the scene, the device and the code.
     """
 
     subject: Subject
@@ -55,6 +56,7 @@ class Case:
     supersampled: bool = False
     lead_in: list[Camera] | None = None
     methods: list[Method] | None = None
+    pinned: str | None = None
 
 
 @dataclass(eq=False, kw_only=True)

@@ -10,25 +10,23 @@ from torch import Tensor
 from stillray.datasets.study_scenes import shadow_stage
 from stillray.errors import ArgumentError, warn
 from stillray.experiments.instruments.catalogue import Reading
-from stillray.experiments.instruments.edges import LIT, UMBRA, Profile, Shadows
+from stillray.experiments.instruments.edges import LIT, NEAR_PIXELS, UMBRA, Profile, Shadows
 from stillray.experiments.instruments.errors import Bin, errors_in, everything
 from stillray.experiments.instruments.key_light import Light, key_light, lit_by
 from stillray.experiments.lab.cache import SampleCache
 from stillray.experiments.lab.cases import Images, Instrument, run_cases
 from stillray.experiments.lab.galleries import gallery
 from stillray.experiments.lab.plan import Denoisers, Plan, Preset, Subject, as_values, one_at_a_time
-from stillray.experiments.lab.references import render_key
+from stillray.experiments.lab.references import reference_light
 from stillray.experiments.lab.sweeps import at_base, sweep_charts
-from stillray.experiments.lab.trial import Case, Moment, Trial
+from stillray.experiments.lab.trial import Case, Trial
 from stillray.experiments.reporting.pictures import map_picture
 from stillray.experiments.results import Chart, Results, Table, Value
 from stillray.experiments.settings import is_auto
 from stillray.render.checks import as_count
-from stillray.render.integrators.inspection import direct_light
 from stillray.render.integrators.tracer import MOST_SPP
 
 _CPU, _GPU = Preset(128, 72, 12, 4, 512), Preset(640, 360, 32, 8, 4096)
-_NEAR_PIXELS = 4
 _REGIONS: list[Value] = ["umbra", "penumbra", "lit", "near_edge"]
 _KINDS: list[Value] = ["still", "arriving", "leaving"]
 _AXES = {
@@ -102,23 +100,21 @@ def _instrument(
     store: SampleCache,
 ) -> Instrument:
     subject, (before, now) = trial.case.subject, trial.moments.values()
-    size, reach = (subject.width, subject.height), reach or max(subject.height // 8, 4)
+    reach = reach or max(subject.height // 8, 4)
     aspect = subject.width / subject.height
     key = key_light(plan.tracer, now.scene, now.camera, aspect) if light == "auto" else light
 
-    def light_of(moment: Moment, centred: bool) -> Tensor:
+    def light_of(index: int, centred: bool) -> Tensor:
         if key is None:
-            return torch.zeros_like(moment.halves)
-        view = plan.tracer, lit_by(moment.scene, key), moment.camera
-        name = render_key(*view, "direct light", size, centred)
-        render = partial(direct_light, *view, *size, samples, centred=centred)
-        return store.mean(name, samples, lambda _: render(), extends=False).to(plan.device)
+            return torch.zeros_like(now.halves)
+        return reference_light(plan, trial.case, index, key, samples, store, centred=centred)
 
-    shadows = Shadows.find(light_of(now, False), now.guides, light_of(now, True))
-    past = Shadows.find(light_of(before, False), before.guides)
+    earlier, later = trial.moments
+    shadows = Shadows.find(light_of(later, False), now.guides, light_of(later, True))
+    past = Shadows.find(light_of(earlier, False), before.guides)
     speed = shadows.speed(past, (before.guides, now.guides))
     kinds, visibility = shadows.kinds(speed), shadows.visibility
-    near = shadows.distance.abs() < _NEAR_PIXELS
+    near = shadows.distance.abs() < NEAR_PIXELS
     regions = [
         everything(visibility),
         Bin("umbra", visibility <= UMBRA),
@@ -182,7 +178,7 @@ def _present(results: Results, swept: dict[str, list[Value]]) -> None:
         Table(
             name="regions",
             title="Error by region",
-            caption=f"near_edge is within {_NEAR_PIXELS} pixels of half visibility.",
+            caption=f"near_edge is within {NEAR_PIXELS} pixels of half visibility.",
             where=base | {"metric": ["psnr"], "bin": _REGIONS},
             columns=["bin"],
         ),

@@ -1,0 +1,5 @@
+defaults:
+  - oidn_accumulated
+  - _self_
+
+clean_aux: true

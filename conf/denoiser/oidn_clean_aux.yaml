@@ -1,0 +1,5 @@
+defaults:
+  - oidn
+  - _self_
+
+clean_aux: true
