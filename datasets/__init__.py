@@ -8,10 +8,12 @@ from stillray.datasets.cornell import cornell_box
 from stillray.datasets.random_clips import Recipe, random_clip
 from stillray.datasets.random_scenes.generator import random_scene
 from stillray.datasets.sitting_room import interior
+from stillray.datasets.stored.dataset import ClipDataset
 
 __all__ = [
     "Capture",
     "Clip",
+    "ClipDataset",
     "Pair",
     "Recipe",
     "camera_path",
