@@ -115,6 +115,8 @@ def _checked(frames: Sequence[Frame]) -> list[Frame]:
             raise ArgumentError(f"{name}.spp is None: set it to the frame's number of samples")
         if isinstance(frame.spp, Tensor) and (frame.spp < 0).any():
             raise ArgumentError(f"{name}.spp holds a negative count")
+        if frame.samples and (held := _depth(frame.samples)) < (most := int(_counts(frame).max())):
+            raise ArgumentError(f"{name}.samples holds {held} a pixel, but its spp reaches {most}")
         if frame.merge_weights is not None:
             check_shape(f"{name}.merge_weights", frame.merge_weights, tuple(like.shape))
     return frames

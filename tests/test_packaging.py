@@ -68,6 +68,7 @@ def test_the_public_names_are_the_chosen_ones(name):
         "docs/animation.md",
         "docs/buffers.md",
         "docs/resolve.md",
+        "docs/sampling.md",
         "docs/studies.md",
         "docs/tone.md",
     ],
