@@ -1,10 +1,12 @@
 """Built-in scenes, camera paths and noisy/clean pairs."""
 
+from stillray.datasets.augmentation import augmented
 from stillray.datasets.camera_paths import camera_path
 from stillray.datasets.captures.capture import Capture, load_capture
 from stillray.datasets.clips import Pair, render_clip
 from stillray.datasets.compact import Clip
 from stillray.datasets.cornell import cornell_box
+from stillray.datasets.pool import ClipPool
 from stillray.datasets.random_clips import Recipe, random_clip
 from stillray.datasets.random_scenes.generator import random_scene
 from stillray.datasets.sitting_room import interior
@@ -14,8 +16,10 @@ __all__ = [
     "Capture",
     "Clip",
     "ClipDataset",
+    "ClipPool",
     "Pair",
     "Recipe",
+    "augmented",
     "camera_path",
     "cornell_box",
     "interior",

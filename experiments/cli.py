@@ -21,6 +21,7 @@ COMMANDS = {
         "write a dataset as EXR files in OIDN's layout",
     ),
     "import": ("stillray.experiments.import_clips", "make a dataset of noisy and clean EXR files"),
+    "train": ("stillray.experiments.training.run", "train a denoiser on random or stored clips"),
     "evaluate": ("stillray.experiments.evaluation", "study where denoisers fail, and report"),
     "report": ("stillray.experiments.report", "merge a sweep's jobs, or any runs, into one report"),
     "fit": (

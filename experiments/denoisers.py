@@ -58,9 +58,14 @@ def denoise(name: str, module: nn.Module, frame: Frame, history: Any) -> tuple[T
     return result[0].to(frame.color), result[1]
 
 
-def _check(name: str, frame: Frame, result: Any) -> None:
+def check_result(name: str, frame: Frame, result: Any) -> None:
+    """Require an image of the frame's shape, and a history. This does not wait for the device."""
     if not isinstance(result, tuple) or len(result) != 2:
         raise ArgumentError(f"denoiser {name} must return (image, history)")
     check_shape(f"the image of denoiser {name}", result[0], tuple(frame.color.shape))
+
+
+def _check(name: str, frame: Frame, result: Any) -> None:
+    check_result(name, frame, result)
     if not result[0].isfinite().all():
         warn(f"denoiser {name} returned a NaN or an infinity")

@@ -30,6 +30,8 @@ _PATH_KEYS = (
     "pictures",
     "cache",
     "assets",
+    "clips.assets",
+    "dataset",
     "reference",
     "environment",
     "character",
@@ -49,7 +51,9 @@ def translate(command: str, typed: str, multirun: bool, config_dir: Path | None)
         text = ",".join(_option(command, name, part, config_dir) for part in text.split(","))
         typed = f"{key}={text}"
     is_list = (
-        name in ("input", "assets") and re.fullmatch(r"\[.*\]", text) and not _names_files(text)
+        name in ("input", "assets", "clips.assets")
+        and re.fullmatch(r"\[.*\]", text)
+        and not _names_files(text)
     )
     if is_list or (name not in ("scene", *_PATH_KEYS) and not name.startswith("files.")):
         override = _parse(f"{key}={_quote_lists(text)}" if is_list else typed)

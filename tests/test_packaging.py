@@ -20,8 +20,8 @@ PUBLIC = {
     "OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve "
     "UNet load_weights reproject",
-    "stillray.datasets": "Capture Clip ClipDataset Pair Recipe camera_path cornell_box interior "
-    "load_capture random_clip random_scene render_clip",
+    "stillray.datasets": "Capture Clip ClipDataset ClipPool Pair Recipe augmented camera_path "
+    "cornell_box interior load_capture random_clip random_scene render_clip",
     "stillray.experiments": "evaluate",
     "stillray.experiments.studies": "Results ablation convergence mip_levels shadow_edges table "
     "temporal tone_curves",
