@@ -1,7 +1,7 @@
 """What `stillray denoise` is to read: its keys `input`, `files` and `passes`, as clips."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -32,8 +32,11 @@ class Clip:
         return [b for a, b in pairwise(self.frames) if a is None or b != a + 1]
 
 
-def find_clips(config: DictConfig, out: Path) -> list[Clip]:
-    """Every frame's passes, from names and headers alone, so that a fault shows before the work."""
+def find_clips(config: DictConfig, out: Path, without: Collection[str] = ()) -> list[Clip]:
+    """Every frame's passes, from names and headers alone, so that a fault shows before the work.
+
+    Shots with one of the words `without` in their name are left out, unless all have one.
+    """
     choices = read_choices(config)
     paths = _set(config, "files", None).items()
     given = {name: numbered_files(_path(f"files.{name}", path)) for name, path in paths}
@@ -43,6 +46,7 @@ def find_clips(config: DictConfig, out: Path) -> list[Clip]:
         shots = [Shot(frames={number: {} for number in given["color"]})]
     else:
         raise ArgumentError("give input=, a file, a folder or a name such as shot_####.exr")
+    shots = [x for x in shots if set(x.name.split("_")).isdisjoint(without)] or shots
     shots = _with_color(shots, given, choices, config.input)
     return [_clip(shot, given, choices, shot.name if len(shots) > 1 else "") for shot in shots]
 

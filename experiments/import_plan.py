@@ -1,5 +1,7 @@
 """What `stillray import` is to read: which files make each clip, from names and headers alone."""
 
+import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +14,11 @@ from stillray.experiments import footage
 from stillray.render.checks import as_count, check_choice
 from stillray.render.io.files import as_path
 from stillray.render.io.passes import Choices, Passes
-from stillray.render.io.shots import Shot, find_shots
+from stillray.render.io.shots import Files, Shot, find_shots
 
-_CLEAN = Choices({"color": [*REFERENCE_NAMES, "clean"]})
+_CLEAN_NAMES = (*REFERENCE_NAMES, "clean")
+_CLEAN = Choices({"color": list(_CLEAN_NAMES)})
+_SAMPLE_COUNT = re.compile(r"(^|_)\d+_?spp(?=_|$)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +46,14 @@ def find_sources(config: DictConfig, out: Path) -> list[Source]:
     frames, choices = as_count("frames", config.frames, 1), footage.read_choices(config)
     if config.reference is None:
         return [_of_view(view, choices) for view in find_views(as_path("input", config.input))]
-    clips, path = footage.find_clips(config, out), as_path("reference", config.reference)
+    path = as_path("reference", config.reference)
+    is_mixed = isinstance(config.input, str) and _same_place(as_path("input", config.input), path)
+    clips = footage.find_clips(config, out, _CLEAN_NAMES if is_mixed else ())
     shots = {shot.name: shot for shot in find_shots(path, _CLEAN.names, _CLEAN.colors, out)}
     sources: list[Source] = []
     for clip in clips:
-        shot = next(iter(shots.values())) if len(clips) == len(shots) == 1 else shots.get(clip.name)
-        references = _references(clip, shot or Shot(), path, choices)
+        shot = _clean_shot(clip, shots, len(clips) == 1, is_mixed)
+        references = _references(clip, shot, path, choices)
         is_temporal = (
             "motion" in clip.first.sources if config.temporal == "auto" else config.temporal
         )
@@ -55,12 +61,41 @@ def find_sources(config: DictConfig, out: Path) -> list[Source]:
             name = " ".join([clip.name or "shot", *([] if run[0] is None else [str(run[0])])])
             source = Source(
                 name=name,
-                scene=name if config.temporal is False else clip.name,
+                scene=_scene(clip.name) + (f" {run[0]}" if config.temporal is False else ""),
                 versions=[[clip.frames[number] for number in run]],
                 references=[references[number] for number in run],
             )
             sources.append(source)
     return sources
+
+
+def _same_place(one: Path, other: Path) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _scene(shot: str) -> str:
+    """A shot's name without its number of samples: hall_4spp and hall_4096spp show one thing."""
+    return _SAMPLE_COUNT.sub("", shot).strip("_")
+
+
+def _clean_shot(clip: footage.Clip, shots: dict[str, Shot], alone: bool, is_mixed: bool) -> Shot:
+    """The shot of a clip's references. Among the noisy files, only those named as such count."""
+    if is_mixed:
+        named = {
+            name: Shot(frames={n: one for n, one in shot.frames.items() if _named_clean(one)})
+            for name, shot in shots.items()
+        }
+        shots = {name: shot for name, shot in named.items() if shot.frames} or shots
+    if clip.name in shots:
+        return shots[clip.name]
+    alike = [x for name, x in shots.items() if _scene(name) == _scene(clip.name)]
+    candidates = alike or (list(shots.values()) if alone else [])
+    return candidates[0] if len(candidates) == 1 else Shot()
+
+
+def _named_clean(files: Files) -> Files:
+    """The file that is named as a reference, if one is, as a frame's colour."""
+    return next(({"": file} for name, file in files.items() if name in _CLEAN_NAMES), {})
 
 
 def _of_view(view: View, choices: Choices) -> Source:
@@ -95,8 +130,8 @@ def _references(
     return references
 
 
-def _color_of(files: dict[str, Path], choices: Choices) -> Passes:
-    files = {"" if name in _CLEAN.passes["color"] else name: file for name, file in files.items()}
+def _color_of(files: Files, choices: Choices) -> Passes:
+    files = _named_clean(files) or files
     try:
         found = footage.passes_of(None, files, {}, Choices({}, choices.layer))
     except FileError:

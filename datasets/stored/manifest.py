@@ -50,7 +50,8 @@ class Manifest:
         file = folder / MANIFEST
         with blaming(folder):
             if not file.is_file():
-                cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+                cause = "it is not a folder" if folder.exists() else "there is no such folder"
+                cause = f"it has no {MANIFEST}" if folder.is_dir() else cause
                 raise FileError(f"{cause}; stillray generate and stillray import make datasets")
         with blaming(file):
             if file.stat().st_size > _MOST_BYTES:

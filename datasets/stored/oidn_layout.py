@@ -78,7 +78,8 @@ def find_views(folder: Path) -> list[View]:
                     raise FileError(f"{other.name} and {path} are the same sample")
         if not samples:
             raise FileError(
-                "no file is named like view_0001.hdr.exr; for other names give reference= too"
+                "no file is named like view_0001.hdr.exr; for other names give reference= too, "
+                "which may be the same folder"
             )
     return [_view(folder, path, samples[path]) for path in sorted(samples)]
 

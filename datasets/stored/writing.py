@@ -25,6 +25,8 @@ def check_folder(folder: Path, wanted: Manifest) -> Manifest | None:
                 raise FileError(f"it has clips but no {MANIFEST}; choose another out")
             return None
     found, config = Manifest.read(folder), json.loads(json.dumps(wanted.config))
+    if (command := found.config.get("command")) != config.get("command"):
+        raise FileError(f"{folder} was made by stillray {command}; choose another out")
     for key in config | found.config:
         if found.config.get(key) != config.get(key):
             was, now = (

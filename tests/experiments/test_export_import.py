@@ -74,6 +74,40 @@ def test_sequences_pair_by_shot_and_number_and_are_cut(stillray):
     assert pairs[1].noisy.motion[0, :, 0, 0].tolist() == [0.25, -0.25]
 
 
+@pytest.mark.parametrize(
+    ("noisy", "clean"),
+    [
+        ("a/{}_noisy.exr", "a/{}_clean.exr"),
+        ("a/{}.exr", "a/GT-{}.exr"),
+        ("a/{}_4spp.exr", "a/{}_ref.exr"),
+        ("a/{}_4spp.exr", "b/{}_4096spp.exr"),
+        ("a/{}_color.0007.EXR", "a/{}_reference.0007.exr"),
+    ],
+)
+@pytest.mark.parametrize("scenes", [["Bath room"], ["Bath room", "yard"]])
+def test_pairs_are_found_as_people_name_them(stillray, noisy, clean, scenes):
+    for number, scene in enumerate(scenes):
+        write(noisy.format(scene), number)
+        write(clean.format(scene), number + 10)
+    assert stillray(f"import input=a reference={clean[0]}")[0] == 0
+    assert colors(ClipDataset("out/import", None)) == [([[0]], [10]), ([[1]], [11])][: len(scenes)]
+
+
+def test_guides_may_lie_among_the_pairs(stillray):
+    for scene in ("hall", "yard"):
+        for name, value in {"noisy": 1, "albedo": 0.5, "ref": 2}.items():
+            write(f"a/{scene}_{name}.exr", value)
+    assert "Found color, albedo" in stillray("import input=a reference=a")[1]
+    assert colors(ClipDataset("out/import", None)) == [([[1]], [2])] * 2
+
+
+def test_a_scene_at_several_sample_counts_stays_in_one_split(stillray):
+    for name in ("a/hall_1spp", "a/hall_4spp", "a/hall_16spp", "a/yard_1spp", "b/hall", "b/yard"):
+        write(f"{name}.exr", 1)
+    stillray("import input=a reference=b split.test=0.5")
+    assert {len(ClipDataset("out/import", split)) for split in ("train", "test")} == {1, 3}
+
+
 def test_unrelated_pictures_are_scenes_of_their_own(stillray):
     for number in range(10):
         write(f"noisy/{number}.exr", number)
