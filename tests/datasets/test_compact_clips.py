@@ -8,8 +8,9 @@ from stillray import ArgumentError
 from stillray.datasets import Recipe, cornell_box, random_clip, random_clips, render_clip
 from stillray.datasets.compact import clip_of_pairs, compacted
 from stillray.datasets.shapes import quad
-from stillray.render import Camera, Frame, Material, PathTracer, Scene
+from stillray.render import Camera, Frame, Material, PathTracer, Scene, stage
 from stillray.render.integrators.view import project
+from stillray.render.records import unflatten
 
 HALF_ROUNDING = {"rtol": 2**-11, "atol": 2**-25}
 TINY = Recipe(width=12, height=8, frames=2, reference_spp=2, bounces=1, zoom=1, jitter="center")
@@ -133,6 +134,25 @@ def test_each_clip_draws_its_samples_jitter_and_zoom():
         zooms.add(float(whole / torch.tan(torch.deg2rad(frame.camera.fov_y[0]) / 2)))
     assert (counts, modes, len(zooms)) == ({1, 3}, {None, 1, 2}, 8)
     assert 2 <= min(zooms) < max(zooms) <= 4
+
+
+@pytest.mark.usefixtures("scenes")
+def test_what_a_clip_draws_compiles_nothing_new(monkeypatch):
+    def uncompiled(function, layout):
+        def program(tensors):
+            args, kwargs = unflatten(layout, iter(tensors))
+            return function(*args, **kwargs)
+
+        return program
+
+    monkeypatch.setattr(stage, "_programs", {})
+    monkeypatch.setattr(stage, "_compile", uncompiled)
+    random_clip(0, TINY, tracer=PathTracer(compile=True))
+    first = set(stage._programs)
+    for seed, jitter in enumerate(["moving", "free"]):
+        other = replace(TINY, jitter=jitter, spp=2, zoom=3, width=9, versions=1)
+        random_clip(seed, other, tracer=PathTracer(compile=True))
+    assert set(stage._programs) == first != set()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch.utils.data import DataLoader
+from torch.utils.data._utils.pin_memory import pin_memory
 
 from stillray import ArgumentError, FileError, StillrayWarning
 from stillray.datasets import ClipDataset
@@ -96,6 +97,11 @@ def test_workers_give_the_same_batches_and_follow_the_epoch(folder):
         epochs.append(pairs)
     assert not same(*epochs)
     assert not same(list(dataset), list(ClipDataset(folder, crop=3)))
+
+
+def test_a_loader_can_pin_every_tensor_of_an_item(folder, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor.to("meta"))
+    assert {one.device.type for one in tensors_of(pin_memory(ClipDataset(folder)[0]))} == {"meta"}
 
 
 def test_an_unfinished_dataset_has_the_clips_that_are_there(folder):
