@@ -142,12 +142,12 @@ class Lookup:
         x, y = self._places.split(1, dim=1)
         return taps_around(x, y, self._places, kernel)
 
-    @torch.no_grad()
     def _matches(self, texel: Tensor) -> Tensor:
         assert self._object_id is not None
-        return _shows(
-            self._previous, texel, self._object_id, self._point, self._normal, self._depth
-        )
+        with torch.no_grad():
+            return _shows(
+                self._previous, texel, self._object_id, self._point, self._normal, self._depth
+            )
 
 
 def _shows(

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stillray.errors import ArgumentError
+from stillray.experiments.training.muon import Muon
 
 _WARM_UP, _MOST_WARM_UP_STEPS = 0.05, 200
 _COOLING = 0.7  # the last part of the run, in which the rate falls in a line
@@ -35,18 +36,14 @@ class Learner:
         if not self._trained:
             raise ArgumentError(f"{type(denoiser).__name__} has no parameters to train")
         self.rate = rate or (1e-3 if any(one.ndim for one in self._trained) else 0.03)
-        # Muon takes matrices, so it gets views of the convolutions.
-        self._matrices = {
-            one: one.detach().view(len(one), -1) for one in self._trained if one.ndim > 1
-        }
         self._optimizers: dict[str, torch.optim.Optimizer] = {}
         if vectors := [one for one in self._trained if one.ndim < 2]:
             self._optimizers["vectors"] = torch.optim.Adam(vectors, betas=(0.9, 0.99))
-        if views := list(self._matrices.values()):
+        if matrices := [one for one in self._trained if one.ndim > 1]:
             self._optimizers["matrices"] = (
-                torch.optim.Muon(views, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
+                Muon(matrices, decay)
                 if optimizer == "muon"
-                else torch.optim.AdamW(views, betas=(0.9, 0.99), weight_decay=decay)
+                else torch.optim.AdamW(matrices, betas=(0.9, 0.99), weight_decay=decay)
             )
 
     def rate_at(self, step: int, steps: int) -> float:
@@ -64,8 +61,6 @@ class Learner:
         torch._foreach_div_(gradients, nn.utils.get_total_norm(gradients))
         for gradient in gradients:
             gradient.nan_to_num_(0.0, 0.0, 0.0)
-        for parameter, view in self._matrices.items():
-            view.grad = None if parameter.grad is None else parameter.grad.reshape(view.shape)
         for optimizer in self._optimizers.values():
             optimizer.param_groups[0]["lr"] = self.rate_at(step, steps)
             optimizer.step()
