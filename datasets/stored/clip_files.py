@@ -68,7 +68,8 @@ def _frame(keys: dict[str, Any], spp: int | None, tensors: dict[str, Tensor]) ->
         name: Camera(**{k: tensors[key[k]] for k in key}) if name in _CAMERAS else tensors[key]
         for name, key in keys.items()
     }
-    return Frame(**{"spp": spp} | parts)
+    parts.setdefault("spp", spp)
+    return Frame(**parts)
 
 
 def _checksum(header: dict[str, Any], tensors: dict[str, Tensor]) -> int:
