@@ -34,6 +34,9 @@ def assert_nothing_compiles_again(build):
     assert_compiled_is_eager(
         build(5), cameras[1], bounces=1, spp=3, first_sample=4, crop=(1, 2, 9, 8)
     )
+    spp = (uniforms(23, 41) * 3).int()[None, None]
+    assert_compiled_is_eager(build(2), front_camera(), spp=spp, variance=True)
+    assert_compiled_is_eager(build(2), front_camera(), spp=spp, samples=True)
     scene = build(2)
     scene.materials.base_color.requires_grad_()
     assert_compiled_is_eager(scene, front_camera(2))
