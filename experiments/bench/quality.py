@@ -36,6 +36,7 @@ FLOOR = "reference's noise"
 def measure(config: DictConfig, _: Settings) -> Result:
     """Each denoiser's errors, between those of the noisy frames and of the references' noise."""
     config = config.copy()
+    config.frames = config.frames  # resolved now, since its default looks into `auto`
     config.auto = config.auto.quality  # references would take too long at the timings' size
     settings = Settings.read(config)
     chosen = _counts(config, settings)

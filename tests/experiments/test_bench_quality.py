@@ -75,7 +75,7 @@ def test_a_character_and_oidn_in_a_sweep(stillray, data):
 @pytest.mark.parametrize(
     ("keys", "scored"),
     [
-        ("frames=14 scored_pairs=2", [9, 13]),
+        ("scored_pairs=2", [9, 23]),
         ("frames=13 scored_pairs=9", [9, 12]),
         ("frames=9 scored_pairs=3 scored_from=1", [2, 5, 8]),
         ("frames=3 scored_pairs=2", [2]),
@@ -83,7 +83,7 @@ def test_a_character_and_oidn_in_a_sweep(stillray, data):
 )
 def test_pairs_spread_from_scored_from_to_the_end(keys, scored, stillray):
     small = "height=8 reference_spp=2 light=null denoisers=accumulate"
-    code, out, errors = stillray(KEYS, *f"{keys} {small}".split())
+    code, out, errors = stillray(KEYS.replace("frames=4 ", ""), *f"{keys} {small}".split())
     assert code == 0, errors
     assert f"Scored at frames {scored}" in out
     assert "edge error" not in table()["none"]
