@@ -1,15 +1,28 @@
 """A seed's scene."""
 
-import math
-import random
 from typing import Any
 
 import torch
 
-from stillray.datasets.shapes import box, placement, quad, sphere
-from stillray.render import Camera, Material, PointLight, Scene
+from stillray.datasets.clips import MOST_SEED
+from stillray.datasets.random_scenes.assets import Assets
+from stillray.datasets.random_scenes.dice import Dice
+from stillray.datasets.random_scenes.exteriors import country, stage, street
+from stillray.datasets.random_scenes.interiors import corridor, hall, room
+from stillray.datasets.random_scenes.palette import Palette
+from stillray.datasets.random_scenes.plot import Plot
+from stillray.datasets.shapes import quad
+from stillray.errors import ArgumentError
+from stillray.render import Scene
+from stillray.render.checks import as_count, as_device, as_number, check_choice
+from stillray.render.precision import in_float32
+
+MOST_SECONDS = 600.0
+
+_SETTINGS = {room: 42, hall: 10, corridor: 10, street: 13, country: 11, stage: 14}
 
 
+@in_float32()
 def random_scene(
     seed: int,
     *,
@@ -18,22 +31,27 @@ def random_scene(
     materials: str = "all",
     device: str | torch.device = "cpu",
 ) -> Scene:
-    """A lit room with clutter, a moving ball and a moving camera."""
-    draw = random.Random(seed).uniform
+    """A room, hall, corridor, street, landscape or stage, with its lights and a camera's path.
 
-    def paint() -> Material:
-        return Material(base_color=[draw(0.05, 0.9) for _ in range(3)], roughness=draw(0.1, 1))
+    The same arguments give the same scene. All scenes of one `materials` share their compiled code.
 
-    glow = Material(emission=(15, 14, 12))
-    meshes = [box((-3, 0, -3), (3, 3, 3), paint()), quad((-1, 2.9, 0), (1, 0, 0), (0, 0, 1), glow)]
-    for x, z, size in ((draw(-2, 2), draw(-2.5, 0), draw(0.2, 0.7)) for _ in range(8)):
-        meshes.append(box((x, 0, z), (x + size, 2 * size, z + size), paint()))
-    ball, pace = sphere((0, 0, 0), 0.25, paint(), segments=16), draw(-0.5, 0.5) / seconds
-    ball.motion = lambda t: placement((pace * t, 0.5, 0.5))
-    return Scene.build(
-        [*meshes, ball],
-        lights=[PointLight(position=(draw(-2, 2), 2.5, 1), intensity=(3, 3, 3), radius=0.1)],
-        cameras=[lambda t: Camera.look_at((math.sin(pace * t), 1.5, 2.8), (0, 0.7, 0), fov_y=50)],
-        duration=seconds,
-        device=device,
-    )
+    Args:
+        seconds: how long it moves. A longer scene starts as a shorter one does.
+        assets: a folder, or a list of them, of models, textures and environments to mix in.
+        materials: "all", or "common" for the part of the material model that traces faster.
+    """
+    dice = Dice(f"scene {as_count('seed', seed, 0, MOST_SEED)}")
+    if not 0 < (seconds := as_number("seconds", seconds)) <= MOST_SECONDS:
+        raise ArgumentError(f"seconds must be above 0 and at most {MOST_SECONDS:g}, not {seconds}")
+    check_choice("materials", materials, ("all", "common"))
+    target = as_device(device)
+    palette = Palette(dice, Assets.of(assets), complete=materials == "all")
+    plot = dice.weighted(_SETTINGS)(palette, seconds)
+    _bury_swatch(plot)
+    return plot.scene(target)
+
+
+def _bury_swatch(plot: Plot) -> None:
+    """A moving speck under the floor, with whatever features the scene might otherwise lack."""
+    speck = quad((0, -0.1, 0), (0.01, 0, 0), (0, 0, 0.01), plot.palette.swatch())
+    plot.add([speck], plot.node(translation=plot.times[:, None] * (1e-3, 0, 0)))
