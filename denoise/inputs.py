@@ -12,7 +12,7 @@ from stillray.render.checks import check_shape
 from stillray.render.completion import completed
 from stillray.render.foreign.geometry import camera_of
 from stillray.render.frame import CHANNELS, Frame
-from stillray.render.records import map_tensors
+from stillray.render.records import map_tensors, tensors_of
 
 LARGEST = 1e12
 """A value past this is damage. Below it, sums of squares stay inside float32."""
@@ -56,7 +56,7 @@ def with_a_camera_a_view(frame: Frame) -> Frame:
         camera = getattr(frame, name)
         if any(
             (len(t), t.device, t.dtype) != (views, device, torch.float32)
-            for t in vars(camera).values()
+            for t in tensors_of(camera)
         ):
             fitted: Any = map_tensors(
                 lambda t: t.expand(views, *t.shape[1:]), camera_of(frame, name)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
 import torch
@@ -27,6 +27,8 @@ def map_tensors(function: Callable[..., Tensor], record: Record, *others: Any) -
             key: map_tensors(function, item, *(other[key] for other in others))
             for key, item in record.items()
         }
+    elif is_dataclass(record) and torch.compiler.is_compiling():
+        result = type(result)(**map_tensors(function, *map(_fields_of, (record, *others))))
     elif is_dataclass(record):
         result = copy.copy(record)
         vars(result).update(map_tensors(function, vars(record), *map(vars, others)))
@@ -40,10 +42,17 @@ def tensors_of(record: Any) -> list[Tensor]:
     if isinstance(record, dict):
         record = list(record.values())
     elif is_dataclass(record):
-        record = list(vars(record).values())
+        record = list(_fields_of(record).values())
     if isinstance(record, tuple | list):
         return [tensor for item in record for tensor in tensors_of(item)]
     return []
+
+
+def _fields_of(record: Any) -> dict[str, Any]:
+    """`torch.compile` in torch 2.11 follows neither `vars` nor `copy`."""
+    if torch.compiler.is_compiling():
+        return {field.name: getattr(record, field.name) for field in fields(record)}
+    return vars(record)
 
 
 def wants_gradient(record: Any) -> bool:
@@ -74,8 +83,8 @@ def flatten(record: Any, tensors: list[Tensor]) -> Any:
     if kind in (tuple, list):
         return kind, None, tuple([flatten(item, tensors) for item in record])
     if kind is dict or is_dataclass(kind):
-        fields = record if kind is dict else vars(record)
-        return kind, tuple(fields), tuple([flatten(item, tensors) for item in fields.values()])
+        parts = record if kind is dict else vars(record)
+        return kind, tuple(parts), tuple([flatten(item, tensors) for item in parts.values()])
     return record if kind in (bool, int, float, str) else None
 
 
