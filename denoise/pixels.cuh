@@ -46,6 +46,7 @@ INLINE float undamaged(float x) { return fabsf(x) <= LARGEST ? x : 0; }
     _Pragma("unroll") for (int dy = -radius; dy <= radius; dy++) \
     _Pragma("unroll") for (int dx = -radius; dx <= radius; dx++)
 #define FOR_RING FOR_SQUARE(1) if (dx || dy)
+#define FOR_LOBES _Pragma("unroll") for (int lobe = 0; lobe < 2; lobe++)
 
 struct Pixel {
     int view, x, y, width, height;
@@ -67,6 +68,22 @@ struct Pixel {
         float3 value = planar(buffer);
         return {undamaged(value.x), undamaged(value.y), undamaged(value.z)};
     }
+};
+
+// The nearest pixel that is inside the picture.
+INLINE Pixel held(Pixel p) {
+    int x = min(max(p.x, 0), p.width - 1), y = min(max(p.y, 0), p.height - 1);
+    return {p.view, x, y, p.width, p.height};
+}
+
+INLINE void write(float* buffer, Pixel p, float3 a) {
+    buffer[p.at(0, 3)] = a.x, buffer[p.at(1, 3)] = a.y, buffer[p.at(2, 3)] = a.z;
+}
+
+struct Surface {
+    float3 position, normal;
+    float depth, roughness;
+    int id;
 };
 
 // This thread's pixel, which may be outside. A block is a tile, so that its taps share the cache.

@@ -24,6 +24,8 @@ PRELUDE = """
 #define __device__
 #define __global__
 #define __tanf tanf
+#define __expf expf
+#define __logf logf
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 struct float2 { float x, y; };
@@ -36,6 +38,16 @@ float rsqrtf(float x) { return 1 / sqrtf(x); }
 float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 int __float_as_int(float x) { int i; memcpy(&i, &x, 4); return i; }
 float __int_as_float(int i) { float x; memcpy(&x, &i, 4); return x; }
+float half_to_float(unsigned bits) {
+    int power = bits >> 10 & 31, digits = bits & 1023;
+    float size = ldexpf(power ? digits + 1024 : digits, max(power, 1) - 25);
+    return (power < 31 ? size : digits ? NAN : INFINITY) * (bits >> 15 ? -1 : 1);
+}
+unsigned float_to_half(float x) {
+    if (!(fabsf(x) < 65520)) return isnan(x) ? 0x7e00 : x < 0 ? 0xfc00 : 0x7c00;
+    int power = max(ilogbf(x), -14);
+    return (x < 0) << 15 | (power + 14 << 10) + int(rintf(ldexpf(fabsf(x), 10 - power)));
+}
 float __shfl_down_sync(unsigned, float, int) { return 0; }
 void atomicAdd(float* sum, float x) { *sum += x; }
 template <class... T, size_t... I>

@@ -19,6 +19,9 @@ from stillray.render.records import tensors_of, with_tensors
 HIDDEN = 2
 """The channels, for each lobe, that the network writes to its next frame."""
 
+SIZES = {"mean": 3, "output": 3, "length": 1, "fast": 1, "spread": 1, "hidden": HIDDEN}
+"""The channels, for each lobe, of each part of a `Memory`."""
+
 LONGEST_MEAN = 32.0
 """Frames."""
 
@@ -85,7 +88,7 @@ def with_tags(frame: Frame) -> Frame:
     """
     assert frame.object_id is not None
     diffuse, specular = (albedos_of(frame) > LEAST_ALBEDO).any(dim=2, keepdim=True).unbind(1)
-    return replace(frame, object_id=(frame.object_id.int() + 2) * 4 + 2 * diffuse + specular)
+    return replace(frame, object_id=(frame.object_id.int() + 2) * 4 + 2 * diffuse.int() + specular)
 
 
 def recall(history: NeuralHistory, frame: Frame, samples: Tensor, exact: bool) -> Recollection:
@@ -143,9 +146,8 @@ def blank_history(frame: Frame) -> NeuralHistory:
     def zeros(*channels: int, dtype: torch.dtype = torch.float32) -> Tensor:
         return frame.color.new_zeros(views, *channels, height, width, dtype=dtype)
 
-    sizes = {"mean": 3, "output": 3, "length": 1, "fast": 1, "spread": 1, "hidden": HIDDEN}
     return NeuralHistory(
-        memory=Memory(**{name: zeros(2, size) for name, size in sizes.items()}),
+        memory=Memory(**{name: zeros(2, size) for name, size in SIZES.items()}),
         tagged=Surfaces(
             position=zeros(3),
             normal=zeros(3),

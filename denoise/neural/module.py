@@ -9,10 +9,13 @@ from torch import Tensor, nn
 
 from stillray.denoise.history import as_history, check_floats
 from stillray.denoise.inputs import admitted, with_a_camera_a_view
+from stillray.denoise.launch import may_launch
+from stillray.denoise.neural.half_network import HalfNetwork
 from stillray.denoise.neural.memory import NeuralHistory
 from stillray.denoise.neural.network import Network
 from stillray.denoise.neural.pyramid import LEVELS
 from stillray.denoise.neural.steps import run_steps
+from stillray.denoise.neural.twin import run_kernels
 from stillray.denoise.weights import load_weights, read_weights
 from stillray.errors import ArgumentError, FileError
 from stillray.render.checks import as_count, check_choice
@@ -76,4 +79,7 @@ class NeuralDenoiser(nn.Module):
             check_floats(history.memory, device)
         if frame.camera is not None and frame.previous_camera is not None:
             frame = with_a_camera_a_view(frame)
+        parameters = dict(self.network.named_parameters(remove_duplicate=False))
+        if self.kernels and may_launch(device, (parameters, frame, history)):
+            return run_kernels(frame, history, HalfNetwork(parameters))
         return run_steps(frame, history, self.network, exact=not self.training)

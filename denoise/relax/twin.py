@@ -10,25 +10,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stillray.denoise import cleaning, pixels, reflections, reprojection
-from stillray.denoise.launch import for_each_pixel, shared_numbers
+from stillray.denoise import pixels
+from stillray.denoise.launch import (
+    COMMON_NUMBERS,
+    for_each_pixel,
+    lenses_of,
+    light_tallies,
+    shared_numbers,
+)
 from stillray.denoise.lobes import ALBEDOS, DISTANCES, LOBES
 from stillray.denoise.relax import clamping, edges, samples, spatial, temporal
 from stillray.denoise.relax.constants import Constants, Switches
 from stillray.denoise.relax.temporal import Accumulation, RelaxHistory
 from stillray.denoise.reprojection import Surfaces, jitter_of
-from stillray.render import frame as frames
 from stillray.render.frame import Frame
 from stillray.render.kernels import defines
 
 _SHARED = {
-    frames: "LEAST_ALBEDO",
     pixels: "CENTER_TAP",
-    reprojection: "PLANE_TOLERANCE SLOPE_TOLERANCE NORMAL_TOLERANCE LEAST_COVERAGE FULL_COVERAGE",
     edges: "LEAST_WEIGHT",
-    cleaning: "ABSURD_RATIO",
     samples: "BLUR_OFFSETS",
-    reflections: "FARTHEST_IMAGE LEAST_LOBE LEAST_TURN",
     temporal: "LEAST_LENGTH",
     clamping: "CLAMP_RADIUS CLAMP_BLOCK LEAST_GAP LEAST_KEPT",
     spatial: "LEAST_DEVIATION REPAIR_STEPS",
@@ -39,7 +40,8 @@ _SHARED = {
 def _header(on: Switches) -> str:
     """The tensor code's fixed numbers, each constant's place in their table, and the switches."""
     return (
-        shared_numbers(_SHARED)
+        COMMON_NUMBERS
+        + shared_numbers(_SHARED)
         + defines(**{name.upper(): index for index, name in enumerate(Constants._fields)})
         + defines(**{name.upper(): int(value) for name, value in on._asdict().items()})
     )
@@ -52,9 +54,7 @@ def run_kernels(
     run = _Launcher(frame, on)
     places, facings, roughness = run.empty(4), run.empty(4), run.empty(1)
     guides, fresh = (places, facings, roughness, constants), run.lobes()
-    tallies = constants.new_zeros(len(places), 2)
-    if on.clean:
-        run("tally", *run.buffers(*LOBES), tallies)
+    tallies = light_tallies(frame) if on.clean else constants.new_zeros(len(places), 2)
     planes = run.buffers(*LOBES, *ALBEDOS, *DISTANCES, "position", "normal", "depth", "roughness")
     assert frame.object_id is not None
     run("pack", *planes, frame.object_id.int(), tallies, places, facings, roughness, fresh)
@@ -65,7 +65,7 @@ def run_kernels(
     past: tuple[Tensor | int, ...] = (
         (0, *[fresh] * 5) if history is None else (1, *_packed(history))
     )
-    lenses = _lenses(frame) if on.virtual_motion else [fresh] * 8
+    lenses = lenses_of(frame) if on.virtual_motion else [fresh] * 8
     moves = run.buffers("motion", "previous_position")
     run("accumulate", *guides, *surveyed, *moves, jitter, *past, *lenses, slow, spare)
     blocks, lighting, lengths = run.sum_blocks(spare) if on.clamp else spare, fresh, surveyed[1]
@@ -113,11 +113,6 @@ class _Launcher:
 
     def lobes(self) -> Tensor:
         return self.empty(2, 4)
-
-
-def _lenses(frame: Frame) -> list[Tensor]:
-    names = "to_world", "fov_y", "pixel_aspect", "ortho_height"
-    return [getattr(one, name) for one in (frame.camera, frame.previous_camera) for name in names]
 
 
 def _history(

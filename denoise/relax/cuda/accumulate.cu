@@ -48,16 +48,14 @@ KERNEL(2) accumulate(
     } else if (has_history) {
         Lookup last = {last_places, last_facings, last_slows, last_fasts, edges.here};
         float3 before = last.wanted.position = p.read(previous_position);
-        float dx = undamaged(motion[p.at(0, 2)]) + (jitter[2 * p.view] - last_jitter[2 * p.view]);
-        float dy =
-            undamaged(motion[p.at(1, 2)]) + (jitter[2 * p.view + 1] - last_jitter[2 * p.view + 1]);
-        carry_over(p, p.x + dx, p.y + dy, last, past);
+        float2 move = motion_of(p, motion, jitter, last_jitter);
+        carry_over(p, p.x + move.x, p.y + move.y, last, past);
         if (VIRTUAL_MOTION) {
             Reflection reflection =
                 follow_reflection(p, edges, before, LENS(camera, p.view), LENS(previous, p.view),
                                   remotenesses, constants);
             Means image[1] = {};
-            float x = p.x + (dx + reflection.slide.x), y = p.y + (dy + reflection.slide.y);
+            float x = p.x + (move.x + reflection.slide.x), y = p.y + (move.y + reflection.slide.y);
             float trust = reflection.gloss > 0 ? carry_over(p, x, y, last, image) : 0;
             past[1] = blend_reflection(past[1], image[0], trust, reflection);
         }

@@ -1,5 +1,6 @@
 // The twin of atrous_pass in spatial.py. The LAST pass writes the image in place of its lighting.
 #include "denoise/relax/cuda/edges.cuh"
+#include "denoise/lobes.cuh"
 
 constexpr int SPACING = 1 << (PASS > 0 ? PASS : 0);
 
@@ -46,9 +47,7 @@ KERNEL(4) atrous(
     float4 own[2] = {lighting[p.at(0, 2)], lighting[p.at(1, 2)]};
     if (PASS >= 0) filter(p, EDGES_AROUND(p), Lobes(p, lighting), constants, own);
     if (LAST) {
-        float3 color = most(p.read(emission), {}) + most(p.read(albedo), {}) * xyz(own[0]) +
-                       most(p.read(specular_albedo), {}) * xyz(own[1]);
-        result[p.at(0, 3)] = color.x, result[p.at(1, 3)] = color.y, result[p.at(2, 3)] = color.z;
+        write(result, p, shaded(p, xyz(own[0]), xyz(own[1]), emission, albedo, specular_albedo));
     } else {
         FOR_LOBES reinterpret_cast<float4*>(result)[p.at(lobe, 2)] = own[lobe];
     }

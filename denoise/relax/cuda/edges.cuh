@@ -1,8 +1,6 @@
 // The twin of edges.py. Lighting is float4 [B, 2 lobes, H, W], and `constants` holds Constants.
 #include "denoise/pixels.cuh"
 
-#define FOR_LOBES _Pragma("unroll") for (int lobe = 0; lobe < 2; lobe++)
-
 // Position and tag; normal and depth; roughness. Each is [B, H, W].
 #define GUIDES                                                             \
     const float4* __restrict__ places, const float4* __restrict__ facings, \
@@ -10,12 +8,6 @@
 #define EDGES_AROUND(p) Edges(p.at(), places, facings, roughnesses, constants)
 
 INLINE float luma(float4 color) { return (color.x + 2 * color.y + color.z) / 4; }
-
-struct Surface {
-    float3 position, normal;
-    float depth, roughness;
-    int id;  // the tag's bits, whose six lowest are the lobes' kinds
-};
 
 struct Weights {
     float of[2];
@@ -69,7 +61,7 @@ struct Edges {
     }
 
     INLINE Weights of_one_kind(Surface there, float diffuse, float specular) const {
-        int differing = here.id ^ there.id;
+        int differing = here.id ^ there.id;  // a tag's six lowest bits are the lobes' kinds
         return {{differing & 070 ? 0 : diffuse, differing & 007 ? 0 : specular}};
     }
 };

@@ -1,19 +1,8 @@
 // From a frame's planes to packed guides and clean samples, with their remoteness in w. Its sign
 // bit marks a missing sample.
-#include "denoise/relax/cuda/present.cuh"
-
-__device__ float3 mended(Pixel p, const float* buffer, float3 own, float typical) {
-    float3 total = {};
-    float count = 0;
-    for (int i = 0; i < 9; i++) {
-        Pixel q = p.moved(i % 3 - 1, i / 3 - 1);
-        if (i != 4 && q.is_inside() && is_present(q.planar(buffer)))
-            total = total + q.planar(buffer), count++;
-    }
-    float3 around = total * (1 / fmaxf(count, 1)), color = is_present(own) ? own : around;
-    float level = is_present(own) ? fmaxf(luminance(around), typical) : typical;
-    return luminance(color) > ABSURD_RATIO * level ? color * (level / luminance(color)) : color;
-}
+#include "denoise/relax/cuda/edges.cuh"
+#include "denoise/cleaning.cuh"
+#include "denoise/lobes.cuh"
 
 INLINE int reflected_channels(float3 albedo) {
     return (albedo.x > LEAST_ALBEDO) + 2 * (albedo.y > LEAST_ALBEDO) +
@@ -37,15 +26,14 @@ KERNEL(4) pack(
     facings[p.at()] = with_w(p.read(normal), depth);
     roughnesses[p.at()] = __saturatef(undamaged(roughness[p.at()]));
 
-    float typical = expf(over(tallies[2 * p.view], fmaxf(tallies[2 * p.view + 1], 1)));
+    float typical = typical_light(tallies, p.view);
     FOR_LOBES {
         const float* buffer = lobe ? specular : diffuse;
         float3 color = p.planar(buffer);
         bool missing = CLEAN && !is_present(color);
-        if (missing || (CLEAN && luminance(color) > ABSURD_RATIO * typical))
-            color = mended(p, buffer, color, typical);
-        float distance = fmaxf(undamaged((lobe ? specular_distance : diffuse_distance)[p.at()]), 0);
-        float remoteness = over(distance, distance + depth + LEAST_SCALE);
+        if (CLEAN) color = cleaned(p, buffer, color, typical);
+        float distance = (lobe ? specular_distance : diffuse_distance)[p.at()];
+        float remoteness = remoteness_of(distance, depth);
         samples[p.at(lobe, 2)] = with_w(color, copysignf(remoteness, missing ? -1.f : 1.f));
     }
 }

@@ -1,34 +1,5 @@
 // The twin of reflections.py.
-
-// One view of a Camera.
-struct Lens {
-    const float* to_world;
-    float fov_y, pixel_aspect, ortho_height;
-
-    INLINE float3 column(int i) const { return {to_world[i], to_world[4 + i], to_world[8 + i]}; }
-
-    INLINE float3 view(float3 point) const {
-        float3 through = point - column(3);
-        return ortho_height > 0 ? column(2) * -1 : through * over(1, root(square(through)));
-    }
-
-    // Picture heights from the axis, right and down. What is behind lands far outside.
-    INLINE float2 place(float3 point) const {
-        float3 offset = point - column(3);
-        float x = dot(offset, column(0)), y = dot(offset, column(1)), z = dot(offset, column(2));
-        float nearest = 1e-4f * fmaxf(fmaxf(fabsf(x), fabsf(y)), fabsf(z)) + 1e-20f;
-        float pinhole = 2 * __tanf(fov_y * (3.14159265f / 360)) * fmaxf(-z, nearest);
-        float scale = over(1, ortho_height > 0 ? ortho_height : pinhole);
-        return {z >= 0 && (ortho_height > 0 || x == 0) ? 1e6f : x * scale * pixel_aspect,
-                -y * scale};
-    }
-};
-
-#define LENS_ARGUMENTS(name)                                                             \
-    const float *name##_to_world, const float *name##_fov_y, const float *name##_aspect, \
-        const float *name##_ortho
-#define LENS(name, i) \
-    Lens{name##_to_world + 16 * i, name##_fov_y[i], name##_aspect[i], name##_ortho[i]}
+#include "denoise/reflections.cuh"
 
 struct Reflection {
     float2 slide;  // its motion less the surface's
@@ -41,30 +12,14 @@ INLINE Reflection follow_reflection(Pixel p, const Edges& edges, float3 before, 
                                     const float* constants) {
     Surface here = edges.here;
     float3 view = lens.view(here.position);
-    float turn = fmaxf(root(square(view - previous.view(before))), LEAST_TURN);
+    float turn = turn_of(view, previous, before);
     float frames = over(constants[SLIDE_LOBES] * (square(here.roughness) + LEAST_LOBE), turn);
     float gloss = falloff(square(square(over(here.roughness, constants[VIRTUAL_ROUGHNESS]))));
     if (gloss == 0) return {{}, 0, frames};
 
-    float total = remotenesses->y, count = total > 0, bend = 0, extent = LEAST_SCALE;
-    FOR_RING {
-        int step = p.step(dx, dy);
-        Surface there = edges.at(step);
-        float same = step && there.id == here.id, known = remotenesses[step].y * same;
-        float3 span = (here.position - there.position) * same;
-        total += known, count += known > 0;
-        bend += dot(span, here.normal - there.normal), extent += square(span);
-    }
-    if (count == 0) return {{}, 0, frames};
-    float remoteness = over(total, count), curvature = over(fabsf(bend), extent);
-    float nearness =
-        fmaxf(1 - remoteness + 2 * curvature * here.depth * remoteness, 1 / FARTHEST_IMAGE);
-    float behind = over(here.depth * remoteness, nearness) * (1 - square(here.roughness));
-    float3 shift = before - here.position,
-           mirrored = here.normal * (2 * dot(shift, here.normal)) - shift;
-    float3 image = before + view * behind + mirrored * over(1 - remoteness, nearness);
-    float2 to = previous.place(image), from = previous.place(before);
-    return {{undamaged((to.x - from.x) * p.height), undamaged((to.y - from.y) * p.height)},
-            gloss,
-            frames};
+    Mirror mirror = survey_mirror(
+        p, here, [&](int step) { return edges.at(step); },
+        [&](int step) { return remotenesses[step].y; });
+    if (mirror.remoteness == 0) return {{}, 0, frames};
+    return {slide_of(p, here, mirror, before, view, previous), gloss, frames};
 }

@@ -1,6 +1,7 @@
-// The sums behind geometric_mean in planes.py: for each view, the logarithms of lit pixels and their
-// count.
-#include "denoise/relax/cuda/present.cuh"
+// The sums behind geometric_mean in planes.py: for each view, the logarithms of lit pixels and
+// their count.
+#include "denoise/pixels.cuh"
+#include "denoise/cleaning.cuh"
 
 constexpr int ROWS = 16;  // that one thread sums, to spare the atomics
 
