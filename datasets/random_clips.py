@@ -3,7 +3,8 @@
 import math
 import os
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -145,13 +146,14 @@ def _lit_scene(
     """The first of the seed's scenes that is worth its references, and a camera for each frame."""
     times = frame_times(recipe.frames, recipe.fps)
     for attempt in range(_ATTEMPTS):
-        scene = random_scene(
-            seed ^ attempt << SCENE_BITS,
-            seconds=recipe.frames / recipe.fps,
-            assets=recipe.assets,
-            materials=recipe.materials,
-            device=device,
-        )
+        with _one_thread() if device.type == "cpu" else nullcontext():
+            scene = random_scene(
+                seed ^ attempt << SCENE_BITS,
+                seconds=recipe.frames / recipe.fps,
+                assets=recipe.assets,
+                materials=recipe.materials,
+                device=device,
+            )
         cameras = [_zoomed(scene.at(time).cameras[0], zoom) for time in times]
         # The probe's seed is no frame's, or clips would be chosen for their noise.
         probe = frame_seeds(seed, recipe.frames, 1)[0]
@@ -159,6 +161,17 @@ def _lit_scene(
         if lit_share(middle, ends, tracer, recipe.width / recipe.height, probe) >= _LEAST_LIT_SHARE:
             return scene, cameras
     raise ArgumentError(f"none of {_ATTEMPTS} scenes of seed {seed} is lit; check assets and zoom")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The sum of a whole texture or sky rounds by the number of threads, which launchers change."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def lit_share(scene: Scene, camera: Camera, tracer: PathTracer, aspect: float, seed: int) -> float:

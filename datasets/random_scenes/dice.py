@@ -50,12 +50,12 @@ class Dice(random.Random):
         """Linear RGB whose largest channel is `value`; of any hue, unless given one in turns."""
         return colorsys.hsv_to_rgb(self.random() if hue is None else hue % 1, saturation, value)
 
-    def light_color(self, vivid: float = 0.2) -> Color:
+    def light_color(self, vivid: float = 0.12) -> Color:
         """White, warm or cool, or with the chance `vivid` any strong colour. Its mean is 1."""
         if self.chance(vivid):
             red, green, blue = self.color(1, self.uniform(0.5, 0.98))
         else:
-            warmth = 0.0 if self.chance(0.3) else self.uniform(-0.3, 0.6)
+            warmth = 0.0 if self.chance(0.4) else self.uniform(-0.3, 0.45)
             red, green, blue = math.exp(0.7 * warmth), 1.0, math.exp(-1.2 * warmth)
         return brighter((red, green, blue), 3 / (red + green + blue))
 

@@ -21,7 +21,7 @@ from stillray.datasets.random_scenes.furnishing import furnish
 from stillray.datasets.random_scenes.movers import in_wind
 from stillray.datasets.random_scenes.palette import Palette
 from stillray.datasets.random_scenes.plot import Plot
-from stillray.datasets.random_scenes.skies import add_sky, add_sun, overhead
+from stillray.datasets.random_scenes.skies import add_key_light, add_sky, add_sun, overhead
 from stillray.datasets.random_scenes.walls import Wall, fittings
 from stillray.render import Mesh
 
@@ -45,7 +45,7 @@ def street(palette: Palette, seconds: float) -> Plot:
         along, at = torch.linspace(-1, 1, 10), dice.tensor(dice.randint(2, 8), 1, low=-z, high=z)
         wires = xyz(along * x, plot.height + 0.5 * along**2, at + along * dice.about(2))
         plot.add([tubes(wires, dice.scale(0.006, 0.025), palette.matte(), sides=4)])
-    _light(plot, night=0.35)
+    _light(plot, night=0.3)
     furnish(plot, things.STREET, 24, 2.2)
     return plot
 
@@ -78,7 +78,7 @@ def stage(palette: Palette, seconds: float) -> Plot:
         sweep = smooth_sheet(xyz([-6, 6], 3 - 3 * bend.cos(), -3 * bend.sin()), palette.wall())
         flat = [wall.masonry(dice.uniform(1.5, 3), palette.wall())]
         plot.add(wall.holding([sweep] if dice.chance(0.5) else flat))
-    _light(plot, night=0.55)
+    _light(plot, night=0.42)
     furnish(plot, things.STAGE, 18, 0.9)
     return plot
 
@@ -86,21 +86,22 @@ def stage(palette: Palette, seconds: float) -> Plot:
 def _light(plot: Plot, night: float) -> None:
     """Sun, cloud, or with the chance `night` lamps alone."""
     dice = plot.dice
-    weather = dice.weighted(
-        {"night": night / (1 - night), "sun": 0.6, "painted": 0.2, "cloud": 0.2}
-    )
-    share = dice.choice((0.1, 0.9, dice.random())) if weather == "night" else 0.3
-    if weather == "night":
-        add_sky(plot, dice.scale(0.002, 0.06))
-    else:
-        add_sky(plot, 0.5 if weather == "cloud" else dice.scale(0.04, 0.4))
-    if weather in ("sun", "painted"):
-        add_sun(plot, dice.scale(1.5, 4), overhead(dice), painted=weather == "painted")
+    if dice.chance(night):
+        share = dice.choice((0.1, 0.9, dice.uniform(0.2, 0.8)))
+        add_sky(plot, dice.scale(0.002, 0.04))
+        lamps.light_up(plot, lamps.PUNCTUAL, _LAMP_FLUX * (1 - share))
+        lamps.light_up(plot, lamps.GLOWING, 0.5 * _LAMP_FLUX * share, 4)
+        return
+    weather = dice.weighted({"sun": 4, "key": 3.5, "painted": 1.2, "cloud": 1.3})
+    add_sky(plot, {"cloud": 0.5, "key": dice.scale(0.01, 0.15)}.get(weather, dice.scale(0.03, 0.3)))
+    if weather == "key":
+        add_key_light(plot, dice.scale(1.5, 4), overhead(dice))
+        return
+    if weather != "cloud":
+        add_sun(plot, dice.scale(2, 5), overhead(dice), painted=weather == "painted")
     if not plot.lights:
-        lamps.light_up(
-            plot, lamps.PUNCTUAL, _LAMP_FLUX * (1 - share if weather == "night" else 0.4)
-        )
-    lamps.light_up(plot, lamps.GLOWING, 0.5 * _LAMP_FLUX * share, 4 if weather == "night" else 1)
+        lamps.light_up(plot, lamps.PUNCTUAL, 0.4 * _LAMP_FLUX)
+    lamps.light_up(plot, lamps.GLOWING, 0.15 * _LAMP_FLUX, 1)
 
 
 def _house(palette: Palette, left: float, right: float) -> list[Mesh]:

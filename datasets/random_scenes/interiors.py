@@ -11,7 +11,7 @@ from stillray.datasets.random_scenes.furnishing import furnish
 from stillray.datasets.random_scenes.movers import swing, turning
 from stillray.datasets.random_scenes.palette import Palette
 from stillray.datasets.random_scenes.plot import Plot
-from stillray.datasets.random_scenes.skies import add_sky, add_sun
+from stillray.datasets.random_scenes.skies import add_key_light, add_sky, add_sun
 from stillray.datasets.random_scenes.walls import THICKNESS, Wall, fittings, window_dressing
 from stillray.render import PointLight
 
@@ -51,14 +51,14 @@ def _interior(plot: Plot, most_things: int) -> Plot:
     )
     plot.aim(height, 1.3 * plot.half_z)
     lighting = dice.weighted(
-        {"sun": 5, "sky": 2, "panes": 3, "lamps": 7, "indirect": 1.5, "door": 1.5}
+        {"sun": 6, "sky": 2, "panes": 3, "lamps": 7, "indirect": 1.5, "door": 1.5}
     )
     outer, other = dice.sample(walls, 2)
     if lighting in ("sun", "sky") and outer.half < other.half:
         outer, other = other, outer
     _cut_windows(plot, outer)
     x, y, z = 2 * plot.half_x, plot.height, 2 * plot.half_z
-    flux = 1.2 * (x * y + y * z + z * x)
+    flux = 1.6 * (x * y + y * z + z * x)
     if lighting in ("sun", "sky"):
         _daylight(plot, outer, flux, sunny=lighting == "sun")
     else:
@@ -90,7 +90,11 @@ def _daylight(plot: Plot, wall: Wall, flux: float, *, sunny: bool) -> None:
         lit = plot.subject * (1, 0.4, 1) + (dice.about(0.4), 0, dice.about(0.4))
         toward = min((spot - lit for spot in spots), key=lambda way: float(way @ way))
         toward += wall.point(0, 0, -0.5) - wall.middle
-        add_sun(plot, min(flux / area, 12) * dice.scale(0.6, 1.5), toward)
+        irradiance = min(flux / area, 12) * dice.scale(0.6, 1.5)
+        if dice.chance(0.3):
+            add_key_light(plot, irradiance, toward)
+            return
+        add_sun(plot, irradiance, toward)
     else:
         lamps.light_up(plot, _PUNCTUAL, flux * dice.scale(0.1, 0.5), 1)
     lamps.light_up(plot, _GLOWING, flux * dice.scale(0.08, 0.5), 1)

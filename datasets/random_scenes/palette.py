@@ -52,8 +52,10 @@ class Palette:
     def wall(self) -> Material:
         def make() -> Material:
             dice = self.dice
-            pale = dice.color(dice.uniform(0.55, 0.9), dice.uniform(0, 0.25), dice.gauss(0.1, 0.2))
-            color = pale if dice.chance(0.6) else self.color(0.12)
+            pale = dice.color(
+                dice.uniform(0.55, 0.9), 0.25 * dice.random() ** 2, dice.gauss(0.1, 0.2)
+            )
+            color = pale if dice.chance(0.7) else self.color(0.12)
             return self._finished(color, dice.uniform(0.25 if dice.chance(0.2) else 0.6, 1), 0.8)
 
         return self._drawn("wall", 3, make)
@@ -236,7 +238,7 @@ class Palette:
         elif dice.chance(0.1):
             slots["base_color"] = self._collage()
         elif dice.chance(0.88):
-            dark = dice.color(dice.uniform(0.03, 0.75), dice.choice((0, 0.3, dice.random())))
+            dark = dice.color(dice.uniform(0.03, 0.75), dice.choice((0, 0, 0.2, dice.random())))
             image = paint(dark, (1.0, 1.0, 1.0), 1 - field if dice.chance(0.25) else field)
             if dice.chance(0.4):
                 image *= (

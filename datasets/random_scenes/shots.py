@@ -64,14 +64,15 @@ class Shot:
         aside = np.cross(ahead, (0, 1, 0)) * dice.choice((-1, 1))
         anywhere = np.array([dice.gauss(0, 1), dice.gauss(0, 0.4), dice.gauss(0, 1)])
         spin = np.array([dice.gauss(0, 1), dice.gauss(0, 0.4), dice.gauss(0, 0.1)])
-        move = dice.weighted({"still": 3, "pan": 3, "dolly": 3, "truck": 2, "orbit": 4, "free": 4})
+        move = dice.weighted({"still": 3, "pan": 4, "dolly": 3, "truck": 3, "orbit": 4, "free": 4})
         ways = {"dolly": ahead * dice.choice((-1, 1)), "truck": aside, "orbit": aside}
         way = (ways | {"free": anywhere / np.linalg.norm(anywhere)}).get(move, np.zeros(3))
         turn = spin / np.linalg.norm(spin) * _WIDEST_TURN * {"pan": 1, "free": 0.3}.get(move, 0)
-        # What lies nearer than the subject moves faster, as does all around an orbit's middle.
-        swept = float(np.linalg.norm(turn) + np.linalg.norm(way) * room / distance)
-        pixels = dice.uniform(0.2, 4) if dice.chance(0.6) else dice.scale(0.1, 2)
-        rate = min(pixels * FPS * pixel_angle(fov_y) / max(swept, 1e-6), 2.5)
+        # These two moves leave the middle of the picture where it is.
+        parallax = (0.4 if move in ("dolly", "orbit") else 1) * room / distance
+        swept = float(np.linalg.norm(turn) + np.linalg.norm(way) * parallax)
+        pixels = dice.uniform(0.3, 4) if dice.chance(0.75) else dice.scale(0.1, 2)
+        rate = min(pixels * FPS * pixel_angle(fov_y) / max(swept, 1e-6), 3)
         stops = dice.uniform(0.7, 1.6) if dice.chance(0.25) else math.inf
         shake = dice.scale(5e-4, 3e-3) if move != "still" and dice.chance(0.15) else 0.0
         roll = dice.about(0.4) if dice.chance(0.15) else 0.0

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -134,6 +135,19 @@ def test_each_clip_draws_its_samples_jitter_and_zoom():
         zooms.add(float(whole / torch.tan(torch.deg2rad(frame.camera.fov_y[0]) / 2)))
     assert (counts, modes, len(zooms)) == ({1, 3}, {None, 1, 2}, 8)
     assert 2 <= min(zooms) < max(zooms) <= 4
+
+
+def test_a_scene_is_built_in_one_thread_and_traced_in_all(monkeypatch, request):
+    def scene(*_, **__):
+        counts.append(torch.get_num_threads())
+        return cornell_box()
+
+    counts = []
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    monkeypatch.setattr(random_clips, "random_scene", scene)
+    torch.set_num_threads(2)
+    random_clip(0, TINY)
+    assert (counts, torch.get_num_threads()) == ([1], 2)
 
 
 @pytest.mark.usefixtures("scenes")
