@@ -1,7 +1,8 @@
 """Clips that stay on a device, are replaced a few at a time, and give batches to train on."""
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from operator import itemgetter
 
@@ -60,16 +61,21 @@ class ClipPool:
         self.fewer_guides = _up_to("fewer_guides", fewer_guides, 1)
         self._clips: dict[int, Clip] = {}
 
-    def indices(self, number: int) -> range:
-        """The clips that batch `number` draws from."""
-        oldest = int(as_count("number", number, 0) * self.refresh)
-        return range(oldest, oldest + self.size)
+    def fill(self, number: int, threads: int = 1) -> Iterator[int]:
+        """Get the clips of batch `number`, and yield each new one's index. `batch` does so itself.
 
-    def hold(self, indices: Iterable[int]) -> None:
-        """Make those of these clips that are not here yet. `batch` does so as it needs."""
-        for index in indices:
-            if index not in self._clips:
-                self._clips[index] = self.source(index)
+        More `threads` suit a `source` that reads files.
+        """
+        oldest = int(as_count("number", number, 0) * self.refresh)
+        wanted = range(oldest, oldest + self.size)
+        self._clips = {index: clip for index, clip in self._clips.items() if index in wanted}
+        lacking = [index for index in wanted if index not in self._clips]
+        with ThreadPoolExecutor(as_count("threads", threads, 1)) as readers:
+            for index, clip in zip(
+                lacking, (readers.map if threads > 1 else map)(self.source, lacking)
+            ):
+                self._clips[index] = clip
+                yield index
 
     def batch(self, number: int, views: int, crop: int) -> list[Pair]:
         """A `Pair` a frame, of `views` clips with all guides and with their light exposed.
@@ -78,10 +84,9 @@ class ClipPool:
         for a GPU only if `source` does.
         """
         views, crop = as_count("views", views, 1), as_count("crop", crop, 1)
-        wanted, draw = self.indices(number), random.Random(f"batch {self.seed} {number}")
-        self._clips = {index: clip for index, clip in self._clips.items() if index in wanted}
-        self.hold(wanted)
-        chosen = draw.sample(wanted, min(views, self.size))
+        list(self.fill(number))
+        draw = random.Random(f"batch {self.seed} {number}")
+        chosen = draw.sample(sorted(self._clips), min(views, self.size))
         clips = [self._clips[chosen[view % len(chosen)]] for view in range(views)]
         frames, width, height = (
             min(sizes) for sizes in zip(*((one.frames, one.width, one.height) for one in clips))

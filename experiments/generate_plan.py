@@ -18,9 +18,10 @@ from stillray.datasets.stored.manifest import MANIFEST, MOST_CLIPS, Entry, Manif
 from stillray.errors import ArgumentError, FileError
 from stillray.experiments.lab.digests import digest
 from stillray.experiments.output import as_folder
+from stillray.experiments.processes import Processes
 from stillray.experiments.settings import is_auto, or_auto, read_tracer
 from stillray.render import PathTracer
-from stillray.render.checks import as_count, as_device, check_choice
+from stillray.render.checks import as_count, check_choice
 from stillray.render.io.files import as_path, blaming
 
 _INDEX_BITS = 32
@@ -46,12 +47,13 @@ class Plan:
 
     @staticmethod
     def read(config: DictConfig) -> Plan:
-        shards = as_count("shards", _or_variable(config.shards, "WORLD_SIZE", 1), 1)
-        shard = as_count("shard", _or_variable(config.shard, "RANK", 0), 0)
+        processes = Processes.from_environment()
+        shards = as_count("shards", processes.count if is_auto(config.shards) else config.shards, 1)
+        shard = as_count("shard", processes.rank if is_auto(config.shard) else config.shard, 0)
         if shard >= shards:
             raise ArgumentError(f"shard must be less than shards, {shards}, not {shard}")
         check_choice("verify", config.verify, (True, False))
-        folder, device = _folder(config, shards), _device(config.device)
+        folder, device = _folder(config, shards), processes.device(config.device)
         tracer, shares, keys = (
             read_tracer(config),
             read_shares(config),
@@ -78,22 +80,6 @@ def read_shares(config: DictConfig) -> Shares:
     if not isinstance(config.split, DictConfig) or set(config.split) != {"validation", "test"}:
         raise ArgumentError(f"split holds split.validation and split.test, not {config.split}")
     return Shares(config.split.validation, config.split.test)
-
-
-def _or_variable(value: Any, name: str, default: int) -> Any:
-    """A key's value or, if that is `auto`, what torchrun has set."""
-    if not is_auto(value):
-        return value
-    text = os.environ.get(name) or str(default)
-    if not text.isdecimal():
-        raise ArgumentError(f"the variable {name} must be a whole number, not {text!r}")
-    return int(text)
-
-
-def _device(name: Any) -> torch.device:
-    if name in ("auto", "cuda") and torch.cuda.is_available() and "LOCAL_RANK" in os.environ:
-        name = f"cuda:{_or_variable('auto', 'LOCAL_RANK', 0) % torch.cuda.device_count()}"
-    return as_device(name)
 
 
 def _folder(config: DictConfig, shards: int) -> Path:

@@ -44,8 +44,8 @@ def run(config: DictConfig) -> None:
             stack.callback(records.writer.close)
             records.save(learner)
         if progress.step < plan.steps:
-            indices = sources.pool.indices(progress.batches)
-            sources.pool.hold(bars.track(indices, description="Filling the pool"))
+            filling = sources.pool.fill(progress.batches, 1 if sources.identity is None else 8)
+            list(bars.track(filling, sources.pool.size, description="Filling the pool"))
         task = bars.add_task("Training", total=plan.steps, completed=progress.step)
         for loss in Loop(plan, progress, learner, sources.pool).run(records, began):
             bars.update(task, completed=progress.step, description=f"Training, loss {loss:.4f}")
