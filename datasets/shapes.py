@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,8 +13,8 @@ from stillray.render import Material, Mesh
 Point = Sequence[float] | Tensor
 
 
-def vector(point: Point) -> Tensor:
-    """A point or direction as float32."""
+def vector(point: Sequence[Any] | Tensor | float) -> Tensor:
+    """A point, a direction or any other numbers as float32."""
     return torch.as_tensor(point, dtype=torch.float32)
 
 

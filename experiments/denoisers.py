@@ -1,5 +1,6 @@
 """The denoiser that a config describes, held to the contract, since it may be a user's."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -24,7 +25,11 @@ def build_denoiser(config: Any, device: torch.device) -> tuple[str, nn.Module]:
     if name == NOISY:
         raise ArgumentError(f"a denoiser cannot be named {NOISY}, which stands for the noisy input")
     arguments = {key: value for key, value in config.items() if key != "name"}
-    module = instantiate(arguments, _convert_="all")
+    # Hydra would interpolate texts, such as a checkpoint's path, a second time.
+    texts = {str(k): v for k, v in arguments.items() if isinstance(v, str) and "${" in v}
+    rest = {key: value for key, value in arguments.items() if key not in texts}
+    make = partial(instantiate, rest, _convert_="all")
+    module = make(_partial_=True)(**texts) if texts else make()
     if not isinstance(module, nn.Module):
         raise ArgumentError(f"the _target_ of denoiser {name} must make a torch.nn.Module")
     return name, module.to(device).eval()

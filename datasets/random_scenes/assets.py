@@ -74,8 +74,8 @@ def load_model(file: Path, textures: dict[str, Encoded]) -> list[Mesh]:
         matrix = torch.tensor(scene.materials.mappings[row].get("base_color", PLAIN).matrix)
         uvs = scene.uvs[used] @ matrix[:, :2].T + matrix[:, 2]
         material = _material(scene, row, file, textures)
-        parts = {"normals": scene.normals[used], "uvs": uvs}
-        meshes.append(Mesh(vertices[used], faces, material, **parts, name=file.name))
+        normals, name = scene.normals[used], file.name
+        meshes.append(Mesh(vertices[used], faces, material, normals=normals, uvs=uvs, name=name))
     return meshes
 
 

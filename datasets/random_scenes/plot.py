@@ -157,7 +157,7 @@ class Plot:
         half_x, half_z = self.half_x - WALL_MARGIN, self.half_z - WALL_MARGIN
         height = dice.uniform(1.1, 1.8) if dice.chance(0.6) else dice.uniform(0.45, self.height)
         height = min(height, self.height - WALL_MARGIN - 0.2)
-        places = []
+        places: list[tuple[np.ndarray, float]] = []
         while len(places) < 2 * _TRIES:
             x, z = dice.about(half_x), dice.about(half_z)
             room = min(half_x - abs(x), half_z - abs(z), _gap(x, z, self.taken) - _HEADROOM)
@@ -166,7 +166,8 @@ class Plot:
 
         def fault(place: tuple[np.ndarray, float]) -> float:
             eye, room = place
-            hidden = _gap(*(0.75 * eye + 0.25 * subject)[::2], self.taken) < 0.1
+            x, _, z = 0.75 * eye + 0.25 * subject
+            hidden = _gap(x, z, self.taken) < 0.1
             return abs(math.log(math.dist(eye[::2], subject[::2]) / distance)) - room + hidden
 
         eye, room = min(places, key=fault)

@@ -66,8 +66,8 @@ class HalfNetwork:
         elif added is None:
             result = torch.cudnn_convolution_relu(stream, weight, bias, *geometry)
         else:
-            summed = _planar(added), 1.0, bias
-            result = torch.cudnn_convolution_add_relu(stream, weight, *summed, *geometry)
+            added = _planar(added)
+            result = torch.cudnn_convolution_add_relu(stream, weight, added, 1.0, bias, *geometry)
         return result.permute(0, 2, 3, 1)
 
 

@@ -6,12 +6,13 @@ from functools import cache
 
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from stillray.datasets import random_scene
 from stillray.datasets.random_scenes.assets import Assets, load_model
 from stillray.datasets.random_scenes.forms import boxes, copies, tubes, xyz
 from stillray.datasets.random_scenes.motifs import normal_map
-from stillray.datasets.shapes import box, placement, sphere
+from stillray.datasets.shapes import box, sphere
 from stillray.errors import ArgumentError, FileError
 from stillray.render import Camera, Material, PathTracer, Scene, TextureMapping, stage
 from stillray.render.io import save_scene, write_exr, write_png
@@ -85,7 +86,6 @@ def folder(tmp_path):
     odd = Material(
         name="teapot",
         clearcoat=1,
-        emission=(1, 1, 1),
         textures={"base_color": "glaze"},
         mappings={"base_color": TextureMapping(matrix=((2, 0, 0), (0, 2, 0)), wrap="mirror")},
     )
@@ -197,9 +197,9 @@ def test_bad_arguments_are_named(bad):
 def test_batched_forms_equal_single_shapes():
     ball = sphere((1, 2, 3), 0.5, Material(), segments=6)
     made = copies(ball, [(4, 5, 6)], yaw=0.7, pitch=-0.4, size=2)
-    tipped = placement(turn=math.degrees(-0.4), axis=(1, 0, 0), scale=(2, 2, 2))
-    expected = ball.transformed(placement((4, 5, 6), turn=math.degrees(0.7)) @ tipped)
-    torch.testing.assert_close((made.vertices, made.normals), (expected.vertices, expected.normals))
+    turn = torch.tensor(Rotation.from_euler("xy", (-0.4, 0.7)).as_matrix()).float().T
+    torch.testing.assert_close(made.vertices, 2 * ball.vertices @ turn + torch.tensor([4, 5, 6]))
+    torch.testing.assert_close(made.normals, ball.normals @ turn)
     made, expected = boxes([(1, 2, 3, 4, 6, 8)], Material()), box((1, 2, 3), (4, 6, 8), Material())
     for key in ("vertices", "faces", "uvs"):
         assert torch.equal(getattr(made, key), getattr(expected, key))

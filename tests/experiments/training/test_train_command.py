@@ -78,9 +78,9 @@ def state(folder):
 
 
 def test_a_run_leaves_weights_a_config_curves_and_pictures(stillray):
-    code, printed, _ = stillray(f"{TINY} steps=4", "out=a ${b}")
+    (out := Path("a ${b}")).mkdir()
+    code, printed, _ = stillray(f"{TINY} steps=4", f"out={out}")
     assert code == 0
-    out = Path("a ${b}")
     assert "denoiser=trained" in printed
     denoiser = build_denoiser(OmegaConf.load(out / "denoiser/trained.yaml"), "cpu")[1]
     average = state(out)[1]["average.network.heads.0.weight"]
