@@ -11,7 +11,7 @@ lambertian: false           # speed, gradient: true makes surfaces Lambertian an
 matched: true               # xml: or false, or some of [filter,distribution,compensation,mips]
 character: null             # motion, quality: an animated file to put in the scene
 frames: ${oc.select:auto.${measure}.frames,100}  # motion: 100 timed frames; quality: a clip of 24
-denoisers: [relax, svgf]    # quality, denoise: names of denoiser configs, those in --config-dir too
+denoisers: [relax, neural, svgf]  # quality, denoise: configs' names, those in --config-dir too
 scored_pairs: 2             # quality: how many pairs of consecutive frames get references
 scored_from: 8              # quality: where the first pair starts; the last ends the clip
 reference_spp: auto         # quality: even, since a reference is rendered in two halves

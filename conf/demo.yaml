@@ -5,6 +5,7 @@ defaults:
 
 # denoiser: relax, or the name of a config in the denoiser folder of --config-dir
 out: out/demo
+rivals: auto                # more denoisers for the report, by name; auto is [neural], or [] in a sweep
 spp: 1
 frames: auto
 reference_spp: auto         # even, since a reference is rendered in two halves

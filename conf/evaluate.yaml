@@ -9,7 +9,7 @@ defaults:
 # a config in the study folder of --config-dir. Its own keys follow as study.light_size=[1,4].
 # Without scene=, a study uses the scenes that were made for it.
 out: out/evaluate
-denoisers: auto             # names, as in [relax,oidn]; auto is denoiser=, else [relax,svgf]
+denoisers: auto             # names, as in [relax,oidn]; auto is denoiser=, else [relax,neural,svgf]
 metrics: []                 # names of configs in the metric folder of --config-dir
 preset: auto                # cpu, or the larger gpu: the study's values for each auto below
 frames: auto

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from omegaconf import DictConfig
@@ -22,6 +23,7 @@ from stillray.experiments.settings import Settings
 from stillray.experiments.stage_views import read_stages, view_stages, write_stages
 from stillray.render import Camera, Scene
 from stillray.render.io import write_exr, write_png
+from stillray.render.records import map_tensors
 
 
 def check(config: DictConfig) -> None:
@@ -54,24 +56,28 @@ def run(config: DictConfig) -> None:
 
 def _denoise_clip(plan: Plan, scene: Scene, cameras: list[Camera], folder: Path) -> Clip:
     """Trace, denoise, score and write frame by frame, so that a clip of any length fits."""
-    name, history, noisy_history = plan.denoiser_name, None, None
-    clip = Clip({NOISY: {}, name: {}})
+    name, denoisers = plan.denoiser_name, {plan.denoiser_name: plan.denoiser, **plan.rivals}
+    histories: dict[str, Any] = dict.fromkeys([NOISY, *denoisers])
+    clip = Clip({one: {} for one in histories})
     with progress_bars() as bars:
         traced = partial(bars.advance, bars.add_task("Tracing", total=plan.paths))
         pairs = plan.pairs(scene, cameras, traced)
         for index, pair in enumerate(bars.track(pairs, plan.frames, description="Denoising")):
-            noisy = pair.noisy.color.clone()  # a user's denoiser may work in place
+            images = {NOISY: pair.noisy.color}
             if plan.resolve is not None:
-                noisy, noisy_history = plan.resolve(pair.noisy, noisy_history)
+                images[NOISY], histories[NOISY] = plan.resolve(pair.noisy, histories[NOISY])
             if plan.stages and index == plan.frames - 1:
-                clip.stages = read_stages(name, plan.denoiser, pair.noisy, history)
-            denoised, history = denoise(name, plan.denoiser, pair.noisy, history)
-            clip.pictures = {"noisy": noisy[0], "denoised": denoised[0]}
+                clip.stages = read_stages(name, plan.denoiser, pair.noisy, histories[name])
+            for one, module in denoisers.items():
+                frame = map_tensors(Tensor.clone, pair.noisy)  # a user's denoiser may work in place
+                images[one], histories[one] = denoise(one, module, frame, histories[one])
+            clip.pictures = {"noisy": images[NOISY][0], "denoised": images[name][0]}
+            clip.rivals = {one: images[one][0] for one in plan.rivals}
             if pair.reference is not None and pair.reference_halves is not None:
                 clip.pictures["reference"] = pair.reference[0]
                 clip.reference_half = pair.reference_halves[0]
-                clip.scores[NOISY][index] = score(noisy, pair.reference, scene.exposure)
-                clip.scores[name][index] = score(denoised, pair.reference, scene.exposure)
+                for one, image in images.items():
+                    clip.scores[one][index] = score(image, pair.reference, scene.exposure)
                 clip.floor[index] = score(pair.reference_halves, pair.reference, scene.exposure)
             for kind, file in plan.picture_files(index):
                 _write_picture(folder / file, clip.pictures[kind], plan.settings, scene.exposure)

@@ -16,9 +16,9 @@ from stillray.datasets.clips import half_of, last_of_parts
 from stillray.denoise import TemporalResolve
 from stillray.denoise.resolve.sampling import RATIOS
 from stillray.errors import ArgumentError
-from stillray.experiments.denoisers import build_denoiser
+from stillray.experiments.denoisers import build_denoiser, named_denoisers
 from stillray.experiments.reporting.write import FILES
-from stillray.experiments.settings import Settings, or_auto
+from stillray.experiments.settings import Settings, is_auto, or_auto
 from stillray.render import Camera, Scene
 from stillray.render.checks import as_count, as_floats, check_choice
 from stillray.render.integrators.render_pass import Progress
@@ -34,6 +34,7 @@ class Plan:
     Attributes:
         scored: the frames that get a reference.
         denoiser: with its resolve, if there is one.
+        rivals: others, by name, that are only scored and shown; each with that resolve too.
         resolve: the same resolve alone, for the noisy input.
     """
 
@@ -46,6 +47,7 @@ class Plan:
     jitter: Tensor | None
     denoiser_name: str
     denoiser: nn.Module
+    rivals: dict[str, nn.Module]
     resolve: TemporalResolve | None
     stages: bool
 
@@ -68,6 +70,7 @@ class Plan:
             jitter=None if config.jitter is None else as_floats("jitter", config.jitter, (2,)),
             denoiser_name=name,
             denoiser=_resolve(denoiser, config, settings) or denoiser,
+            rivals=_rivals(config, settings, name),
             resolve=_resolve(None, config, settings),
             stages=config.stages,
         )
@@ -120,6 +123,15 @@ class Plan:
             tracer=tracer,
             progress=progress,
         )
+
+
+def _rivals(config: DictConfig, settings: Settings, own: str) -> dict[str, nn.Module]:
+    names = config.rivals
+    if is_auto(names):  # a sweep's jobs are each other's rivals
+        names = [] if config.get("swept") else ["neural"]
+    rivals = named_denoisers(names, settings.device, "rivals") if names else {}
+    rivals.pop(own, None)
+    return {name: _resolve(one, config, settings) or one for name, one in rivals.items()}
 
 
 def _mode(config: DictConfig) -> str | None:

@@ -34,12 +34,14 @@ class Clip:
 
     Attributes:
         scores: by denoiser.
+        rivals: their pictures, by name.
         floor: the scores of each reference's halves against it, which measure its own noise.
     """
 
     scores: dict[str, Scores]
     floor: Scores = field(default_factory=dict)
     pictures: dict[str, Tensor] = field(default_factory=dict)
+    rivals: dict[str, Tensor] = field(default_factory=dict)
     reference_half: Tensor = field(default_factory=Tensor)
     stages: dict[str, Tensor] = field(default_factory=dict)
 
@@ -91,7 +93,7 @@ def demo_results(
             f"{settings.width}×{settings.height}",
             f"{plan.frames} frames at {plan.spp} spp",
             f"{settings.tracer.bounces} bounces",
-            f"denoised by {plan.denoiser_name}",
+            f"denoised by {', '.join([plan.denoiser_name, *plan.rivals])}",
             *resolving,
             f"references at {plan.reference_spp} spp",
         ],
@@ -137,6 +139,7 @@ def _rows(plan: Plan, clip: Clip, condition: dict[str, Value]) -> Iterator[Row]:
 def _last_frame(plan: Plan, clip: Clip, exposure: float) -> Gallery:
     reference = clip.pictures["reference"]
     scored = [("noisy", clip.pictures["noisy"]), (plan.denoiser_name, clip.pictures["denoised"])]
+    scored += clip.rivals.items()
     shown = [*scored, ("reference", reference)]
     judged = [*scored, ("the reference’s own noise", clip.reference_half)]
     return Gallery(

@@ -35,18 +35,20 @@ def build_denoiser(config: Any, device: torch.device) -> tuple[str, nn.Module]:
     return name, module.to(device).eval()
 
 
-def named_denoisers(entries: Any, device: torch.device) -> dict[str, nn.Module]:
+def named_denoisers(
+    entries: Any, device: torch.device, key: str = "denoisers"
+) -> dict[str, nn.Module]:
     """The modules of a list of denoiser configs' names, each by the name of its rows."""
     denoisers: dict[str, nn.Module] = {}
     for entry in entries if isinstance(entries, list | ListConfig) else [entries]:
         if not isinstance(entry, str):
-            raise ArgumentError(f"denoisers must list names, as in [relax,svgf], not {entry}")
+            raise ArgumentError(f"{key} must list names, as in [relax,svgf], not {entry}")
         name, module = build_denoiser(group_config("denoiser", entry), device)
         if name in denoisers:
-            raise ArgumentError(f"denoisers would give two rows the name {name}")
+            raise ArgumentError(f"{key} would give two rows the name {name}")
         denoisers[name] = module
     if not denoisers:
-        raise ArgumentError("denoisers must list one or more, as in [relax,svgf]")
+        raise ArgumentError(f"{key} must list one or more, as in [relax,svgf]")
     return denoisers
 
 

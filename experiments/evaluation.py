@@ -32,7 +32,7 @@ from stillray.experiments.settings import is_auto, read_tracer
 from stillray.render import Camera, Scene
 from stillray.render.checks import as_device, check_choice
 
-_DEFAULT_DENOISERS = ["relax", "svgf"]
+_DEFAULT_DENOISERS = ["relax", "neural", "svgf"]
 _PASSED_ON = (
     *("preset", "width", "height", "frames", "fps", "spp", "repeats", "seed"),
     *("reference_spp", "reference_budget", "tone_curve", "cache"),

@@ -12,7 +12,7 @@ from stillray.experiments.results import NOISY, Row, Value
 _PRECISION = ("reference_spp", "reference_budget", "repeats")
 """Settings that change how well a figure is known, not what it is a figure of."""
 
-_ASIDE = ("denoisers", "metrics", "stages", "settings")
+_ASIDE = ("denoisers", "rivals", "metrics", "stages", "settings")
 """Settings that choose which rows and pictures there are, and change none."""
 
 _ROUNDING = 1e-6

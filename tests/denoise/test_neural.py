@@ -101,7 +101,7 @@ def test_a_damaged_pixel_of_each_buffer_does_little_harm(neural, clip, run, dama
 
 
 def test_a_long_still_shot_neither_drifts_nor_gets_worse(neural, wall, noise):
-    """Its training clips have 24 frames."""
+    """Its training clips have 18 frames."""
     history, errors = None, []
     for _ in range(240):
         image, history = neural(wall(noise(lit=0.5)), history)

@@ -217,7 +217,8 @@ def test_bad_keys_are_named_before_any_work(stillray, words, cause):
 def test_a_cuda_graph_learns_as_plain_steps_do(stillray):
     words = f"{TINY} device=cuda precision=float32 optimizer=adam steps=8 validation_clips=0"
     for name in ("true", "false"):
-        assert stillray(f"{words} cuda_graph={name} out=graph_{name}")[0] == 0
+        code, _, errors = stillray(f"{words} cuda_graph={name} out=graph_{name}")
+        assert code == 0, errors
     curves = [
         [one.value for one in EventAccumulator(folder).Reload().Scalars("training/loss")]
         for folder in ("graph_true/tensorboard", "graph_false/tensorboard")
