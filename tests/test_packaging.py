@@ -67,10 +67,13 @@ def test_the_public_names_are_the_chosen_ones(name):
         "docs/commands.md",
         "docs/animation.md",
         "docs/buffers.md",
+        "docs/neural.md",
+        "docs/random_scenes.md",
         "docs/resolve.md",
         "docs/sampling.md",
         "docs/studies.md",
         "docs/tone.md",
+        "docs/training.md",
     ],
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch):

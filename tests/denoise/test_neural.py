@@ -1,14 +1,16 @@
 """The shipped neural denoiser: what holds for any weights, and what it has learnt."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
+from torch.nn.functional import interpolate
 from torch.utils.data import default_collate
 
 from stillray import ArgumentError, FileError
-from stillray.denoise import NeuralDenoiser, Relax, UNet, load_weights
+from stillray.denoise import NeuralDenoiser, Relax, TemporalResolve, UNet, load_weights
 from stillray.denoise.neural import module
 from stillray.denoise.weights import save_weights
 from stillray.experiments import metrics
@@ -54,6 +56,16 @@ def test_with_few_guides_it_removes_nine_tenths_of_the_error(neural, clip, refer
     frames = [Frame(**{name: getattr(f, name) for name in ("color", *guides)}) for f in clip]
     image, _ = run(neural, frames if "motion" in guides else frames[-1:])
     assert metrics.psnr(image, reference) > metrics.psnr(clip[-1].color, reference) + 10
+
+
+def test_upscaling_through_the_resolve_beats_enlarging_its_picture(neural, trace_room, run):
+    resolve = TemporalResolve(neural, width=96, height=72, mode="quality")
+    frames = [trace_room(index, jitter=resolve.jitter(index)) for index in range(16)]
+    truth = trace_room(15, width=96, height=72, spp=64, seed=99, jitter=None).color
+    enlarged = interpolate(run(neural, frames)[0], (72, 96), mode="bicubic").relu()
+    image, _ = run(resolve, frames)
+    assert metrics.psnr(image, truth) > metrics.psnr(enlarged, truth) + 1
+    assert float(metrics.energy(image, truth)) == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (17, 31), (33, 64)])
@@ -158,6 +170,12 @@ def test_weights_of_any_widths_load_as_they_were_saved(clip, tmp_path):
     save_weights(saved.state_dict(), tmp_path / "own.safetensors")
     loaded = NeuralDenoiser.pretrained(tmp_path / "own.safetensors")
     torch.testing.assert_close(loaded(clip[0])[0], saved(clip[0])[0])
+
+
+def test_weights_of_format_1_load():
+    path = Path(__file__).parents[1] / "experiments/training/format_1/weights.safetensors"
+    loaded = load_weights(UNet(widths=(2,)), path).state_dict()
+    torch.testing.assert_close(loaded, safetensors.torch.load_file(path), check_dtype=False)
 
 
 def test_a_file_of_other_weights_is_named(tmp_path):

@@ -51,12 +51,25 @@ def own_denoiser(tmp_path, monkeypatch, write_wall):
     return f"--config-dir own denoiser=gain scene={write_wall(tmp_path / 'wall.obj').name}"
 
 
+def test_a_rival_scores_as_it_does_alone_whatever_the_denoiser_does(stillray, own_denoiser):
+    scene = own_denoiser.split()[-1]
+    assert stillray(f"{DEMO} {own_denoiser}")[0] == 0
+    assert stillray(f"{DEMO} {scene} denoiser=neural out=alone")[0] == 0
+    beside, alone = values_of("run"), values_of("alone")
+    assert {key[0] for key in alone} == {"none", "neural"}
+    assert {key: value for key, value in beside.items() if key[0] != "gain"} == alone
+    assert stillray(f"{DEMO} {own_denoiser} rivals=[]")[0] == 0
+    assert {key[0] for key in values_of("run")} == {"none", "gain"}
+    assert "rivals must list names" in stillray(f"{DEMO} rivals=[3]")[2]
+
+
 def test_the_demo_denoises_and_its_outputs_agree(stillray):
     code, printed, _ = stillray(f"{DEMO} width=48 frames=4 scored_frames=2 reference_spp=32")
     assert code == 0
     values = values_of("run")
     assert {key[1] for key in values} == {"all", "frame_1", "frame_3"}
     assert values["relax", "frame_3", "psnr"] > values["none", "frame_3", "psnr"] + 3
+    assert values["neural", "frame_3", "psnr"] > values["none", "frame_3", "psnr"] + 3
     assert all(row["low"] == row["high"] == "" for row in rows_of("run"))
 
     errors = []
