@@ -26,4 +26,4 @@ verify: true                # read the clips that exist, and make damaged ones a
 device: auto                # cpu, cuda, cuda:1, ...; under torchrun, LOCAL_RANK's GPU
 auto:                       # what auto means for a new dataset; one that exists keeps its own
   cpu: {clips: 16, frames: 4, width: 64, height: 64, reference_spp: 32}
-  gpu: {clips: 256, frames: 8, width: 160, height: 160, reference_spp: 512}
+  gpu: {clips: 256, frames: 18, width: 160, height: 160, reference_spp: 256}

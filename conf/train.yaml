@@ -28,7 +28,7 @@ refresh: auto               # new clips for each batch
 augment: true               # flips, turns, colours and exposure
 thinned: 0.12               # the share of clips made noisier
 fewer_guides: 0.12          # the share that lose some or all guides
-clips:                      # those that are rendered; the keys of stillray generate
+clips:                      # those rendered without a dataset; see stillray generate
   frames: auto
   width: auto
   height: auto
@@ -54,3 +54,4 @@ auto:                       # what auto means for a new run; one that resumes ke
   gpu: {steps: 8000, batch: 16, crop: 128, window: 6, precision: bfloat16, pool: 64, refresh: 0.1,
         validation_clips: 8, validate_every: 500,
         clips: {frames: 24, width: 160, height: 160, reference_spp: 128}}
+  stored: {refresh: 1}      # reading a dataset's clip costs little

@@ -7,13 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d, pad
 
+from stillray.errors import ArgumentError
 from stillray.render import Frame
+from stillray.render.checks import as_count
 
 
 class UNet(nn.Module):
     """It corrects the logarithm of a blurred picture. It has no history, and comes untrained.
 
-    It expects light that is exposed, with middle grey near 0.18, and does not repair damage.
+    It does not repair damaged samples.
 
     Args:
         widths: the channels at full size, and after each halving.
@@ -21,6 +23,9 @@ class UNet(nn.Module):
 
     def __init__(self, *, widths: Sequence[int] = (32, 48, 64, 96)) -> None:
         super().__init__()
+        if not isinstance(widths, Sequence) or not widths:
+            raise ArgumentError(f"widths must be one or more numbers, not {widths!r}")
+        widths = [as_count("widths", width, 1) for width in widths]
         self.encoders = nn.ModuleList(_convolutions(a, b) for a, b in pairwise((9, *widths)))
         self.decoders = nn.ModuleList(_convolutions(a + b, a) for a, b in pairwise(widths))
         self.head = nn.Conv2d(widths[0], 3, 1)
@@ -28,6 +33,9 @@ class UNet(nn.Module):
     def forward(self, frame: Frame, history: None = None) -> tuple[Tensor, None]:
         """The linear image `[B, 3, H, W]`, and no history."""
         color = frame.color.float().relu()
+        # Training's pictures are exposed, and a scene's own light may have any scale.
+        scale = color.detach().sqrt().mean((1, 2, 3), keepdim=True).square() / 0.18 + 1e-20
+        color = color / scale
         guides = [color * 0 if one is None else one.float() for one in (frame.albedo, frame.normal)]
         stream, skips = torch.cat([(color + 0.01).log() / 3, *guides], dim=1), []
         for level, encoder in enumerate(self.encoders):
@@ -36,7 +44,7 @@ class UNet(nn.Module):
         for decoder, skip in reversed(list(zip(self.decoders, skips))):
             stream = decoder(torch.cat([interpolate(stream, skip.shape[2:]), skip], dim=1))
         blurred = avg_pool2d(pad(color, (2, 2, 2, 2), "replicate"), 5, stride=1)
-        return ((blurred + 0.01) * self.head(stream).float().exp() - 0.01).relu(), None
+        return scale * ((blurred + 0.01) * self.head(stream).float().exp() - 0.01).relu(), None
 
 
 def _convolutions(inputs: int, outputs: int) -> nn.Module:

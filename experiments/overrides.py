@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import OverrideParseException
@@ -39,6 +40,17 @@ _PATH_KEYS = (
     "denoiser.checkpoint",
 )
 _PATHS_IN_A_SCENE = ("path", "environment", "camera.path")
+
+
+def _config_dir() -> str:
+    """`${config_dir:}`, by which a config names files that move with it."""
+    folders = HydraConfig.get().searchpath if HydraConfig.initialized() else []
+    if not folders:
+        raise ArgumentError("${config_dir:} needs a command with --config-dir")
+    return str(folders[0]).removeprefix("file://")
+
+
+OmegaConf.register_new_resolver("config_dir", _config_dir, replace=True)
 
 
 def translate(command: str, typed: str, multirun: bool, config_dir: Path | None) -> Override:

@@ -47,12 +47,16 @@ class Processes:
                 if self.count > 1:
                     distributed.destroy_process_group()
 
-    def any(self, flag: bool) -> bool:
-        """Whether it holds in any of the joined processes, all of which must ask."""
-        votes = torch.tensor(int(flag))
+    def least(self, number: int) -> int:
+        """The least among the joined processes, all of which must ask."""
+        shared = torch.tensor(number)
         if self.count > 1:
-            distributed.all_reduce(votes)
-        return bool(votes)
+            distributed.all_reduce(shared, distributed.ReduceOp.MIN)
+        return int(shared)
+
+    def any(self, flag: bool) -> bool:
+        """Whether it holds in any of them."""
+        return not self.least(int(not flag))
 
 
 def _variable(name: str, default: int) -> int:

@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,18 +47,29 @@ def encode_clip(clip: Clip, name: str) -> bytes:
 
 def read_clip(path: Path, name: str) -> Clip:
     """The clip of this name, checked. Its tensors map the file, which writing to them spares."""
+    with _opened(path) as (header, file):
+        tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        if header.pop("crc32") != _checksum(header, tensors):
+            raise FileError("it is damaged: its checksum is wrong")
+        if header["name"] != name:
+            raise FileError(f"it holds the clip of {header['name']}, not that of {name}")
+        noisy = [_frame(*one, tensors) for one in zip(header["noisy"], header["spp"])]
+        references = tensors[header["references"]]
+        return Clip(noisy=noisy, references=references, exposure=header["exposure"])
+
+
+def recorded_checksum(path: Path) -> int:
+    """That of a clip's contents, from its header alone."""
+    with _opened(path) as (header, _):
+        return int(header["crc32"])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
     with blaming(existing_file("path", path)):
         try:
             with safetensors.safe_open(path, "pt") as file:
-                header = dict(json.loads((file.metadata() or {})[_KEY]))
-                tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-            if header.pop("crc32") != _checksum(header, tensors):
-                raise FileError("it is damaged: its checksum is wrong")
-            if header["name"] != name:
-                raise FileError(f"it holds the clip of {header['name']}, not that of {name}")
-            noisy = [_frame(*one, tensors) for one in zip(header["noisy"], header["spp"])]
-            references = tensors[header["references"]]
-            return Clip(noisy=noisy, references=references, exposure=header["exposure"])
+                yield dict(json.loads((file.metadata() or {})[_KEY])), file
         except KeyError as error:
             raise FileError(f"it is damaged: it lacks {error}") from error
         except (safetensors.SafetensorError, ValueError, TypeError) as error:

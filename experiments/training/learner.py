@@ -18,7 +18,10 @@ class Learner:
 
     Attributes:
         average: a copy in evaluation mode, with the running mean of the weights.
+        lost_steps: a count of gradients that were not finite, on the device.
     """
+
+    lost_steps: Tensor | int = 0
 
     def __init__(
         self,
@@ -58,7 +61,9 @@ class Learner:
         A gradient that is not finite counts as 0.
         """
         gradients = [one.grad for one in self._trained if one.grad is not None]
-        torch._foreach_div_(gradients, nn.utils.get_total_norm(gradients))
+        length = nn.utils.get_total_norm(gradients)
+        self.lost_steps = self.lost_steps + (~length.isfinite()).int()
+        torch._foreach_div_(gradients, length)
         for gradient in gradients:
             gradient.nan_to_num_(0.0, 0.0, 0.0)
         for optimizer in self._optimizers.values():

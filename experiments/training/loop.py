@@ -1,5 +1,6 @@
 """The steps of a run."""
 
+import random
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from stillray.datasets import ClipPool, Pair
-from stillray.errors import StillrayError
+from stillray.errors import StillrayError, warn
 from stillray.experiments.training.checkpoint import Progress
 from stillray.experiments.training.gradients import Gradient, ReplayedGradient, cut_off
 from stillray.experiments.training.learner import Learner
@@ -50,15 +51,20 @@ class Loop:
                     rate = self.learner.rate_at(progress.step - 1, plan.steps)
                     records.plot("training", means | {"learning_rate": rate})
                     if is_due:
+                        self._warn_of_lost_steps()
                         records.save(self.learner)
                 yield means["loss"]
 
     def _learn_from_a_batch(self) -> list[Tensor]:
         plan, progress = self.plan, self.progress
         pairs = self.pool.batch(progress.batches, plan.batch, plan.crop)
-        torch.manual_seed(self.pool.seed ^ progress.batches << 44)  # for a denoiser's own chances
-        history, size, losses = self._no_history(pairs), min(plan.window, len(pairs)), []
-        for first in range(0, len(pairs) - size + 1, size)[: plan.steps - progress.step]:
+        draw = random.Random(f"steps {self.pool.seed} {progress.batches}")
+        torch.manual_seed(draw.getrandbits(63))  # for a denoiser's own chances
+        size = min(plan.window, len(pairs))
+        windows = plan.processes.least(len(pairs) // size)  # all must take as many steps
+        start = draw.randint(0, len(pairs) - windows * size)
+        history, losses = self._no_history(pairs), []
+        for first in range(start, start + windows * size, size)[: plan.steps - progress.step]:
             values, history = self._gradient(pairs[first : first + size], history)
             losses.append(values.clone())
             self.learner.update(progress.step, plan.steps)
@@ -78,6 +84,14 @@ class Loop:
             else:
                 self._blank = None, None
         return self._blank[1] if self._blank and self._blank[0] == frame.color.shape else None
+
+    def _warn_of_lost_steps(self) -> None:
+        if lost := int(self.learner.lost_steps):
+            warn(
+                f"{lost} steps before step {self.progress.step} taught nothing: their gradient "
+                "was a NaN or an infinity"
+            )
+            self.learner.lost_steps = 0
 
     def _means(self, losses: Sequence[Tensor]) -> dict[str, float]:
         values = torch.stack(list(losses)).cpu()

@@ -1,7 +1,8 @@
 """The terms of the loss. Each scores exposed linear pictures `[B, 3, H, W]` as `[B]`.
 
-References are noisy. All but `l1` weigh the linear error by something that a pixel's own reference
-does not affect, so that this noise does not train a dark bias.
+References are noisy. `displayed` and `relative` weigh the linear error by something that a pixel's
+own reference does not affect, so that this noise does not train a dark bias. `l1` has that bias;
+so, a little, has `broad`, and `displayed` where references have fireflies. `energy` opposes it.
 """
 
 from collections.abc import Callable, Mapping

@@ -52,7 +52,8 @@ class Plan:
         out, processes = as_folder(config.out), Processes.from_environment()
         device, earlier = processes.device(config.device), {}
         if os.path.isfile(out / CHECKPOINT):  # noqa: PTH113 (Path's raises for an overlong name)
-            earlier = read_checkpoint(out / CHECKPOINT)[0].keys
+            progress = read_checkpoint(out / CHECKPOINT)[0]
+            earlier = progress.keys if progress.step else {}  # nothing learnt, so nothing to keep
         else:
             check_output(out, "train", [CHECKPOINT, WEIGHTS, CONFIG, PICTURE])
         config = _settled(config, device, earlier)
@@ -95,7 +96,10 @@ def _settled(config: DictConfig, device: torch.device, earlier: Mapping[str, Any
     if not isinstance(config.clips, DictConfig):
         raise ArgumentError(f"clips holds keys such as clips.frames, not {config.clips}")
     config = config.copy()
-    for key, default in flat_keys(config.auto["cpu" if device.type == "cpu" else "gpu"]).items():
+    defaults = flat_keys(config.auto["cpu" if device.type == "cpu" else "gpu"])
+    if config.dataset is not None:
+        defaults |= flat_keys(config.auto.stored)
+    for key, default in defaults.items():
         if is_auto(OmegaConf.select(config, key)):
             OmegaConf.update(config, key, earlier.get(key, default))
     return config

@@ -12,13 +12,15 @@ from stillray.datasets import Clip
 from stillray.denoise.weights import save_weights
 from stillray.errors import FileError
 from stillray.experiments.output import RECORDS
-from stillray.experiments.overrides import escape
 from stillray.experiments.training.checkpoint import CHECKPOINT, Progress, write_checkpoint
 from stillray.experiments.training.learner import Learner
 from stillray.experiments.training.plan import CONFIG, PICTURE, WEIGHTS, Plan
 from stillray.experiments.training.validation import validate
 from stillray.render.io import atomic_path, write_png
 from stillray.render.io.files import blaming
+
+_LOAD = "stillray.denoise.load_weights"
+_LOADERS = (_LOAD, "stillray.denoise.NeuralDenoiser.pretrained")
 
 
 @contextmanager
@@ -40,7 +42,8 @@ class Records:
     def __init__(self, plan: Plan, progress: Progress, clips: Sequence[Clip]) -> None:
         self.plan, self.progress, self.clips = plan, progress, clips
         # Curves that a killed run drew past its checkpoint are drawn again.
-        self.writer = SummaryWriter(str(plan.out / "tensorboard"), purge_step=progress.step + 1)
+        first_new = progress.step + 1 if progress.step else 0
+        self.writer = SummaryWriter(str(plan.out / "tensorboard"), purge_step=first_new)
 
     def plot(self, group: str, values: Mapping[str, float]) -> None:
         """Add a point to each of these curves."""
@@ -59,16 +62,15 @@ class Records:
         save_weights(learner.average.state_dict(), out / WEIGHTS, self.plan.config.half_weights)
         if picture is not None:
             write_png(out / PICTURE, picture)
-        if not (out / CONFIG).exists():
+        if progress.step == 0 or not (out / CONFIG).exists():
             self._write_config()
         self.writer.flush()
 
     def _write_config(self) -> None:
         keys: Any = OmegaConf.to_container(self.plan.config.denoiser, resolve=True)
-        config = {
-            "_target_": "stillray.denoise.load_weights",
-            "denoiser": {key: value for key, value in keys.items() if key != "name"},
-            "checkpoint": escape(str((self.plan.out / WEIGHTS).absolute())),
-        }
+        config = {key: value for key, value in keys.items() if key != "name"}
+        if config["_target_"] not in _LOADERS:  # or it would still need the weights it began with
+            config = {"_target_": _LOAD, "denoiser": config}
+        config["checkpoint"] = f"${{config_dir:}}/{WEIGHTS}"
         with atomic_path(self.plan.out / CONFIG) as temporary:
             OmegaConf.save(config, temporary)

@@ -1,5 +1,6 @@
 """`stillray train`: train a denoiser on stored clips, or on clips rendered meanwhile."""
 
+import shlex
 import time
 from contextlib import ExitStack
 
@@ -59,9 +60,10 @@ def _start(plan: Plan, sources: Sources) -> tuple[Learner, Progress]:
     denoiser = build_denoiser(config.denoiser, plan.device)[1]
     rate = None if is_auto(config.learning_rate) else config.learning_rate
     learner = Learner(denoiser, config.optimizer, rate, config.weight_decay, config.averaging)
-    if not (file := plan.out / CHECKPOINT).is_file():
+    file = plan.out / CHECKPOINT
+    progress, tensors = read_checkpoint(file) if file.is_file() else (Progress(keys=keys), {})
+    if progress.step == 0:
         return learner, Progress(keys=keys)
-    progress, tensors = read_checkpoint(file)
     if progress.keys.get(_CLIPS) != sources.identity:
         raise FileError(
             f"{plan.out} was trained on other clips, with dataset={progress.keys.get('dataset')}; "
@@ -84,7 +86,9 @@ def _report(plan: Plan, progress: Progress) -> None:
             for row in (*scores[:-1:stride], scores[-1])
         ]
         print_table(["step", *(name.replace("_", " ") for name in names)], rows)
+    else:
+        print("There are no validation clips, and so no scores or pictures.")
     if progress.step < plan.steps:
         print(f"Stopped at step {progress.step} of {plan.steps}; the same command goes on.")
     print(f"Wrote {plan.out / WEIGHTS} and {plan.out / CONFIG}.")
-    print(f"Use them with --config-dir {plan.out} and denoiser=trained.")
+    print(f"Use them with --config-dir {shlex.quote(str(plan.out))} and denoiser=trained.")

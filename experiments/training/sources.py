@@ -8,6 +8,8 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from stillray.datasets import Clip, ClipDataset, ClipPool, Recipe, random_clip
+from stillray.datasets.stored.clip_files import recorded_checksum
+from stillray.datasets.stored.manifest import clip_file
 from stillray.errors import ArgumentError
 from stillray.experiments.lab.digests import digest
 from stillray.experiments.settings import read_tracer
@@ -71,7 +73,9 @@ def _stored(plan: Plan) -> Sources:
         pool=_pool(plan, clip, len(order)),
         validation=lambda index: validation.clip(index).to(plan.device),
         validation_clips=min(plan.config.validation_clips, len(validation)),
-        identity=digest(training.config, training.indices),
+        identity=digest(
+            [recorded_checksum(training.folder / clip_file(i)) for i in training.indices]
+        ),
     )
 
 

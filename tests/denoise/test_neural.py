@@ -193,3 +193,9 @@ def test_a_file_of_other_weights_is_named(tmp_path):
         path.write_bytes(content)
         with pytest.raises(FileError, match=cause):
             load_weights(UNet(widths=(2, 2)), path)
+
+
+def test_the_unet_follows_the_scale_of_the_light(clip):
+    unet = UNet(widths=(4, 4))
+    image, _ = unet(scaled(clip[0], ["color"], 2.0**16))
+    torch.testing.assert_close(image / 2.0**16, unet(clip[0])[0])

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import filelock
 import pytest
@@ -9,12 +10,12 @@ import torch
 from omegaconf import OmegaConf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from stillray.datasets import cornell_box, random_clips
+from stillray.datasets import ClipPool, cornell_box, random_clips
 from stillray.denoise import NeuralDenoiser, Relax, load_weights
 from stillray.denoise.weights import read_weights
-from stillray.experiments.denoisers import build_denoiser
 from stillray.experiments.training.checkpoint import read_checkpoint
 from stillray.experiments.training.learner import Learner
+from stillray.experiments.training.window import Window
 from stillray.render.io import read_image
 
 TESTS = Path(__file__).parents[2]
@@ -38,11 +39,12 @@ class Gain(torch.nn.Module):
 
 UNDER_TORCHRUN = """
 import os, sys, torch
+from stillray.datasets import ClipPool
 from stillray.experiments.cli import main
 from stillray.experiments.training.learner import Learner
 from stillray.experiments.training.window import Window
 
-update, forward = Learner.update, Window.forward
+update, forward, batch = Learner.update, Window.forward, ClipPool.batch
 rank = os.environ["RANK"]
 
 def keep_weights(self, *step):
@@ -54,6 +56,7 @@ def keep_batch(self, pairs, history):
     return forward(self, pairs, history)
 
 Learner.update, Window.forward = keep_weights, keep_batch
+ClipPool.batch = lambda *arguments: batch(*arguments)[int(rank):]  # clips of unequal lengths
 main(sys.argv[1:])
 """
 
@@ -61,7 +64,9 @@ main(sys.argv[1:])
 @pytest.fixture(autouse=True)
 def boxes(monkeypatch):
     """Cornell boxes in place of random scenes, which take longer to build."""
-    monkeypatch.setattr(random_clips, "random_scene", lambda *_, **__: cornell_box())
+    monkeypatch.setattr(
+        random_clips, "random_scene", lambda *_, device, **__: cornell_box(device=device)
+    )
 
 
 @pytest.fixture
@@ -82,7 +87,7 @@ def test_a_run_leaves_weights_a_config_curves_and_pictures(stillray):
     code, printed, _ = stillray(f"{TINY} steps=4", f"out={out}")
     assert code == 0
     assert "denoiser=trained" in printed
-    denoiser = build_denoiser(OmegaConf.load(out / "denoiser/trained.yaml"), "cpu")[1]
+    denoiser = load_weights(NeuralDenoiser(widths=(4, 4, 4, 4)), out / "weights.safetensors")
     average = state(out)[1]["average.network.heads.0.weight"]
     assert torch.equal(denoiser.network.heads[0].weight, average)
     assert not torch.equal(average, state(out)[1]["weights.network.heads.0.weight"])
@@ -93,6 +98,54 @@ def test_a_run_leaves_weights_a_config_curves_and_pictures(stillray):
     assert [one.step for one in events.Scalars("training/flicker")] == [2, 4]
     assert len(events.Images("noisy, denoised, reference")) == 3
     assert read_image(out / "validation.png").shape == (3, 30, 11)
+
+
+def test_a_moved_run_uses_its_own_weights_and_not_those_it_began_with(stillray):
+    assert stillray(f"{TINY} steps=2 out=first")[0] == 0
+    start = "denoiser=neural denoiser.checkpoint=first/weights.safetensors"
+    assert stillray(f"train {SMALL} {CLIPS} {start} steps=2 out=second")[0] == 0
+    shutil.rmtree("first")
+    Path("second").rename(moved := "my run é")
+    again = f"train {SMALL} {CLIPS} denoiser=trained steps=2"
+    for words, out in (("out=third", "third"), ("-m seed=0,1 out=sweep", "sweep/000")):
+        code, _, errors = stillray(f"{again} {words}", "--config-dir", moved)
+        assert code == 0, errors
+        assert state(out)[0].scores[0]["psnr"] == state(moved)[0].scores[-1]["psnr"]
+    demo = "demo scene=cornell width=8 frames=2 reference_spp=2 device=cpu rivals=[trained]"
+    assert stillray(demo, "--config-dir", moved)[0] == 0
+
+
+def test_a_run_that_learnt_nothing_leaves_its_folder_free(stillray, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Learner, "update", Mock(side_effect=MemoryError))
+        assert stillray(f"{TINY} steps=2")[0] == 1
+    assert stillray(f"{TINY} steps=2 batch=1 denoiser.widths=[2,2,2,2]")[0] == 0
+    assert OmegaConf.load("out/train/denoiser/trained.yaml").denoiser.widths == [2, 2, 2, 2]
+
+
+def test_every_frame_is_used_and_every_batch_has_its_own_chances(stillray, monkeypatch):
+    batch, forward, batches, used, chances = ClipPool.batch, Window.forward, [], set(), set()
+
+    def keep_batch(*arguments):
+        batches.append(batch(*arguments))
+        return batches[-1]
+
+    def note(self, pairs, history):
+        used.update(map([*map(id, batches[-1])].index, map(id, pairs)))
+        chances.add(float(torch.rand(())))
+        return forward(self, pairs, history)
+
+    monkeypatch.setattr(ClipPool, "batch", keep_batch)
+    monkeypatch.setattr(Window, "forward", note)
+    assert stillray(f"{TINY} clips.frames=3 steps=8 validation_clips=0")[0] == 0
+    assert (used, len(chances)) == ({0, 1, 2}, 8)
+
+
+def test_gradients_that_are_not_finite_are_reported(stillray, own_denoiser):
+    broken = OWN.replace("* self.gain", "+ (0 * self.gain).sqrt()")
+    Path("own_broken.py").write_text(broken)
+    code, _, errors = stillray(f"{own_denoiser} steps=2 denoiser._target_=own_broken.Gain")
+    assert (code, "2 steps before step 2 taught nothing" in errors) == (0, True)
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adam"])
@@ -204,6 +257,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(stillray, own_denoiser):
         ("thinned=2", "thinned must be"),
         ("clips.reference_spp=3", "must be even"),
         ("dataset=nowhere", "nowhere"),
+        ("denoiser=unet denoiser.widths=[]", "widths must be"),
         ("denoiser=svgf", "no parameters"),
     ],
 )
