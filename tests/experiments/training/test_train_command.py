@@ -107,7 +107,7 @@ def test_a_moved_run_uses_its_own_weights_and_not_those_it_began_with(stillray):
     shutil.rmtree("first")
     Path("second").rename(moved := "my run é")
     again = f"train {SMALL} {CLIPS} denoiser=trained steps=2"
-    for words, out in (("out=third", "third"), ("-m seed=0,1 out=sweep", "sweep/000")):
+    for words, out in (("out=third", "third"), ("-m seed=0,1 out=sweep", "sweep/job-0")):
         code, _, errors = stillray(f"{again} {words}", "--config-dir", moved)
         assert code == 0, errors
         assert state(out)[0].scores[0]["psnr"] == state(moved)[0].scores[-1]["psnr"]
