@@ -18,9 +18,9 @@ averaging: 0.998            # the decay of the weights' running mean, which is w
 precision: auto             # float32, or bfloat16 under autocast
 loss:                       # each term's weight; see docs/training.md
   displayed: 1.0
-  flicker: 2.0
+  flicker: 0.75
   broad: 0.5
-  energy: 0.03
+  energy: 0.05
   relative: 0.0
   l1: 0.0
 pool: auto                  # clips held on the device
@@ -35,9 +35,9 @@ clips:                      # those rendered without a dataset; see stillray gen
   versions: 2
   spp: 1
   reference_spp: auto
-  bounces: ${tracer.bounces}
+  bounces: auto
   jitter: [center, center, moving, free]
-  zoom: [1.0, 4.0]
+  zoom: auto
   materials: all
   assets: null
 validation_clips: auto      # of the dataset's validation split, or rendered from seeds of their own
@@ -48,10 +48,11 @@ cuda_graph: false           # replay each step as a CUDA graph; one process, and
 seed: 0
 device: auto                # cpu, cuda, cuda:1, ...; under torchrun, LOCAL_RANK's GPU
 auto:                       # what auto means for a new run; one that resumes keeps its own
-  cpu: {steps: 240, batch: 4, crop: 32, window: 4, precision: float32, pool: 12, refresh: 0.05,
-        validation_clips: 4, validate_every: 40,
-        clips: {frames: 4, width: 40, height: 40, reference_spp: 32}}
+  cpu: {steps: 120, batch: 4, crop: 32, window: 4, precision: float32, pool: 32, refresh: 0.05,
+        validation_clips: 8, validate_every: 30,
+        clips: {frames: 4, width: 40, height: 40, reference_spp: 32, bounces: 1, zoom: [3.0, 10.0]}}
   gpu: {steps: 8000, batch: 16, crop: 128, window: 6, precision: bfloat16, pool: 64, refresh: 0.1,
         validation_clips: 8, validate_every: 500,
-        clips: {frames: 24, width: 160, height: 160, reference_spp: 128}}
+        clips: {frames: 24, width: 160, height: 160, reference_spp: 128,
+                bounces: "${tracer.bounces}", zoom: [1.0, 4.0]}}
   stored: {refresh: 1}      # reading a dataset's clip costs little

@@ -111,7 +111,7 @@ def _check_unchanged(out: Path, earlier: Mapping[str, Any], keys: Mapping[str, A
     for key in (*earlier, *own):
         if key in keys or key.startswith("denoiser."):
             was, now = (json.dumps(one.get(key), separators=(",", ":")) for one in (earlier, keys))
-            if key not in _MAY_CHANGE and was != now:
+            if key not in _MAY_CHANGE and earlier.get(key) != keys.get(key):
                 cause = f"{out} was trained with {key}={was}, not {now}"
                 raise FileError(f"{cause}; give that, or choose another out")
 

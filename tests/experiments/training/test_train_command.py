@@ -219,9 +219,8 @@ def test_a_checkpoint_of_format_1_resumes(stillray):
     Path("old").mkdir()
     shutil.copy(TESTS / "experiments/training/format_1/checkpoint.safetensors", "old")
     assert state("old")[0].step == 2
-    assert (
-        stillray(f"train {SMALL} {CLIPS} denoiser=unet denoiser.widths=[2] steps=4 out=old")[0] == 0
-    )
+    keys = "denoiser=unet denoiser.widths=[2] loss.flicker=2 loss.energy=0.03"
+    assert stillray(f"train {SMALL} {CLIPS} {keys} steps=4 out=old")[0] == 0
     progress, tensors = state("old")
     assert [one["step"] for one in progress.scores] == [0, 2, 4]
     assert tensors["vectors.0.step"] == 4
