@@ -386,7 +386,7 @@ def test_a_fit_converges_and_holds_no_more_at_step_50_than_at_step_5():
 def test_the_forward_pass_keeps_nothing_that_grows_with_samples():
     scene, held = studio(), []
     scene.materials.base_color.requires_grad_()
-    for spp in (1, 64):
+    for spp in (2, 128):  # a frame of one sample has no merge_weights
         frame = render(scene, spp=spp)
         held.append(held_bytes())
     assert frame.color.requires_grad

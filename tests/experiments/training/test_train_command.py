@@ -71,9 +71,9 @@ def boxes(monkeypatch):
 
 @pytest.fixture
 def own_denoiser(tmp_path, monkeypatch):
-    (tmp_path / "own_gain.py").write_text(OWN)
+    (tmp_path / "learnt_gain.py").write_text(OWN)
     (tmp_path / "mine/denoiser").mkdir(parents=True)
-    (tmp_path / "mine/denoiser/gain.yaml").write_text("_target_: own_gain.Gain\nstart: 0.5\n")
+    (tmp_path / "mine/denoiser/gain.yaml").write_text("_target_: learnt_gain.Gain\nstart: 0.5\n")
     monkeypatch.syspath_prepend(tmp_path)
     return f"train --config-dir mine denoiser=gain {SMALL} {CLIPS}"
 
