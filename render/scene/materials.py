@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -24,15 +24,18 @@ SLOT_CHANNELS = {
 """Textures of which one channel multiplies the value of the same name."""
 
 NORMAL_SLOTS = ("normal", "clearcoat_normal")
-TEXTURE_SLOTS = (*COLOR_SLOTS, *SLOT_CHANNELS, *NORMAL_SLOTS, "bump", "alpha")
+TEXTURE_SLOTS = (*COLOR_SLOTS, *SLOT_CHANNELS, *NORMAL_SLOTS, "bump", "alpha", "detail")
 
 _COLORS = (*COLOR_SLOTS, "absorption", "metal_eta", "metal_k")
 _SCALARS = (
     *SLOT_CHANNELS,
     *("ior", "anisotropy_angle", "alpha", "alpha_cutoff"),
-    *("normal_scale", "clearcoat_normal_scale", "bump_scale"),
+    *("normal_scale", "clearcoat_normal_scale", "bump_scale", "brightness_bump", "glow_gain"),
 )
-_SWITCHES = ("thin", "double_sided", "blend", "unlit")
+LAYER_KINDS = ("additive", "modulated", "decal")
+"""Switches that make a material a layer, which sight passes and light ignores."""
+
+_SWITCHES = ("thin", "double_sided", "blend", "unlit", "passes_light", *LAYER_KINDS)
 MATERIAL_SHAPES: dict[str, tuple[int, ...]] = dict.fromkeys(_COLORS, (3,)) | dict.fromkeys(
     _SCALARS + _SWITCHES, ()
 )
@@ -63,16 +66,26 @@ class Material:
         unlit: the base colour is emitted from both sides, and nothing is reflected.
         normal_scale, clearcoat_normal_scale: multiply those normal maps' x and y.
         bump_scale: the height, in metres, of a 1 in the `bump` texture.
+        brightness_bump: the height, in metres, of white over black in the `base_color` texture,
+            whose luminance is then a bump map. A `bump` texture takes its place.
         alpha: 0 to 1. The opacity is this times the `alpha` texture and the vertices' alpha.
         blend: the opacity is the chance that a ray stops. Else there is a hole where it is below
             `alpha_cutoff`.
+        glow_gain: multiplies the light that diffuse surfaces take from its emission. The camera
+            and reflections see the emission as it is.
+        passes_light: light goes straight through, tinted by the base colour's hue.
+        additive, modulated, decal: it is a layer over what lies behind. The first adds its
+            emission; the second multiplies by its base colour over mid grey, the third by its base
+            colour. The opacity fades each.
         textures: names from `scene.textures` by slot. A texture multiplies the value of the same
             name: a colour by its RGB; `transmission`, `specular`, `clearcoat` and
             `sheen_roughness` by its red; `roughness` and `clearcoat_roughness` by its green;
             `metallic` and `anisotropy` by its blue; `alpha` by its last channel. The red and green
             of `anisotropy` are a direction. That, `normal` and `clearcoat_normal` are in tangent
-            space, with green pointing up the image. `bump` is a height, in red.
-        mappings: by slot, how its texture is laid on; by default it repeats over the first UVs.
+            space, with green pointing up the image. `bump` is a height, in red. `detail` is a fine
+            grain that multiplies the displayed base colour near the eye; 0.5 changes nothing.
+        mappings: by slot, how its texture is laid on, and how it pans, waves or changes frames; by
+            default it repeats over the first UVs.
     """
 
     name: str = ""
@@ -99,9 +112,15 @@ class Material:
     normal_scale: Any = 1.0
     clearcoat_normal_scale: Any = 1.0
     bump_scale: Any = 0.01
+    brightness_bump: Any = 0.0
     alpha: Any = 1.0
     blend: bool = False
     alpha_cutoff: Any = 0.5
+    glow_gain: Any = 1.0
+    passes_light: bool = False
+    additive: bool = False
+    modulated: bool = False
+    decal: bool = False
     textures: Mapping[str, str] = field(default_factory=dict)
     mappings: Mapping[str, TextureMapping] = field(default_factory=dict)
 
@@ -138,9 +157,15 @@ class Materials:
     normal_scale: Tensor
     clearcoat_normal_scale: Tensor
     bump_scale: Tensor
+    brightness_bump: Tensor
     alpha: Tensor
     blend: Tensor
     alpha_cutoff: Tensor
+    glow_gain: Tensor
+    passes_light: Tensor
+    additive: Tensor
+    modulated: Tensor
+    decal: Tensor
     textures: list[dict[str, str]]
     mappings: list[dict[str, TextureMapping]]
 
@@ -172,6 +197,20 @@ def stack_materials(materials: Sequence[Material], device: torch.device) -> Mate
     )
 
 
+def with_texture_names(materials: Materials, names: Mapping[str, str]) -> Materials:
+    """The materials with each texture, in a slot or as a frame, under its new name."""
+
+    def renamed(mapping: TextureMapping) -> TextureMapping:
+        frames = [names[frame] for frame in mapping.frames]
+        return replace(mapping, frames=frames) if frames else mapping
+
+    return replace(
+        materials,
+        textures=[{slot: names[name] for slot, name in own.items()} for own in materials.textures],
+        mappings=[{slot: renamed(one) for slot, one in own.items()} for own in materials.mappings],
+    )
+
+
 def check_materials(materials: Materials, textures: Mapping[str, Tensor]) -> None:
     """Require one row a material in every field, and textures that the scene has."""
     for key, shape in MATERIAL_SHAPES.items():
@@ -184,6 +223,10 @@ def check_materials(materials: Materials, textures: Mapping[str, Tensor]) -> Non
             check_choice(f"material {name!r}: a mapping's slot", slot, TEXTURE_SLOTS)
             if not isinstance(mapping, TextureMapping):
                 raise ArgumentError(f"material {name!r}: its {slot} mapping is no TextureMapping")
+            if missing := [frame for frame in mapping.frames if frame not in textures]:
+                raise ArgumentError(
+                    f"material {name!r}: its {slot} frame {missing[0]!r} is not in scene.textures"
+                )
     for name, slots in zip(materials.names, materials.textures):
         for slot, texture in slots.items():
             check_choice(f"material {name!r}: a texture slot", slot, TEXTURE_SLOTS)

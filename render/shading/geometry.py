@@ -22,10 +22,12 @@ class Needs:
     Attributes:
         uv_sets: how many sets of UVs they read, 0 to 2.
         placements: the `placement_table` of the tangent "frame" and of the "bump", if they use it.
+        from_eye: whether they read `Surface.from_eye`.
     """
 
     uv_sets: int = 0
     placements: dict[str, Tensor | None] = field(default_factory=dict)
+    from_eye: bool = False
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from stillray.render.scene.mapping import PLAIN, TextureMapping
+from stillray.render.scene.mapping import PLAIN, TextureMapping, current_matrix, slides
 from stillray.render.vector import Vec3, gather, pad_rows
 
 Coordinate = TypeVar("Coordinate", Tensor, Vec3)
@@ -17,11 +17,12 @@ def placement_table(
     mappings: Sequence[TextureMapping], uv_sets: int, device: torch.device
 ) -> Tensor | None:
     """`[M, 10]`: u and then v as sums over (u0, v0, u1, v1, 1). None if each is (u0, v0) itself."""
-    if all(m.matrix == PLAIN.matrix and (m.uv_set == 0 or uv_sets < 2) for m in mappings):
+    on_second = [bool(m.uv_set) and uv_sets > 1 for m in mappings]
+    if not any(on_second) and all(m.matrix == PLAIN.matrix and not slides(m) for m in mappings):
         return None
     rows = [
-        [(0, 0, a, b, c) if m.uv_set and uv_sets > 1 else (a, b, 0, 0, c) for a, b, c in m.matrix]
-        for m in mappings
+        [(0, 0, a, b, c) if second else (a, b, 0, 0, c) for a, b, c in current_matrix(mapping)]
+        for mapping, second in zip(mappings, on_second)
     ]
     return pad_rows(torch.tensor(rows, device=device).flatten(1))
 
