@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import torch
@@ -11,7 +12,8 @@ from torch import Tensor
 
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import FAR, Rays
-from stillray.render.sampling.sequences import SAMPLERS, Stream, ray_key
+from stillray.render.records import tensors_of, wants_gradient
+from stillray.render.sampling.sequences import SAMPLERS, Stream, ray_key, seed_key, sobol
 from stillray.render.scene.camera import Camera
 from stillray.render.shading.surface import Cone
 from stillray.render.stage import stage
@@ -20,7 +22,11 @@ from stillray.render.vector import Scalar, Vec3, cross, dot, gather, length, pad
 PIXEL_SLOT = 0
 """The slot of the random numbers that place a sample in its pixel."""
 
+LENS_SLOT = -1
+"""That of its place on the lens. Paths count their slots upwards from the pixel's."""
+
 _FAR_OUTSIDE = 1e6  # pixels
+_PINHOLES_A_LENS = 4
 
 
 @dataclass(eq=False)
@@ -40,20 +46,51 @@ _COLUMNS = {
 }
 """The view table's parts. `free` is 1 if there is no jitter, and `parallel` if orthographic."""
 
+_PINHOLE_WIDTH = sum(_COLUMNS.values())
+
+
+def has_lens(camera: Camera) -> bool:
+    """Whether any of the cameras has an aperture, or is to learn one."""
+    return wants_gradient(camera.aperture) or bool(camera.aperture.any())
+
 
 def view_table(camera: Camera, jitter: Tensor | None, width: int, height: int) -> Tensor:
-    """`[B, 20]`, all that `camera_rays` needs to know of each view."""
+    """`[B, 20]`, all that `camera_rays` needs to know of each view.
+
+    With a lens there are two more columns: its radius, and one over the depth in focus. That is 0,
+    for infinity, unless the camera has a `focus_distance` or has been `focused`.
+    """
     parts = dict(zip(("right", "up", "back", "eye"), camera.to_world[:, :3].unbind(2)))
     parts["focal"], parts["center"] = camera.intrinsics(width, height).split(2, dim=1)
     parts["jitter"] = camera.shift.new_zeros(len(camera), 2) if jitter is None else jitter
     parts["free"] = camera.shift.new_full((len(camera), 1), jitter is None)
     parts["parallel"] = camera.ortho_height[:, None] > 0
-    return pad_rows(torch.cat([parts[name] for name in _COLUMNS], dim=1).float())
+    columns = [parts[name] for name in _COLUMNS]
+    if has_lens(camera):
+        focus = camera.focus_distance[:, None]
+        columns += [camera.aperture[:, None] / 2, 1 / focus.where(focus > 0, math.inf)]
+    return pad_rows(torch.cat(columns, dim=1).float())
+
+
+def pinholes(views: Tensor, seed: int) -> list[Tensor]:
+    """View tables without a lens, whose mean picture is in expectation that of `views`.
+
+    They stand at stratified places on the lens, and pass their gradients back to `views`.
+    """
+    if views.shape[1] == _PINHOLE_WIDTH:
+        return [views]
+    rows = torch.arange(len(views), dtype=torch.int32, device=views.device)
+    keys, lens = rows ^ seed_key(seed, "pinholes"), Lens.of(views, rows)
+    places = (sobol(Stream(keys, torch.full_like(rows, k)), 0) for k in range(_PINHOLES_A_LENS))
+    return [torch.stack(tensors_of(lens.pinhole_at(*place)), dim=1) for place in places]
 
 
 @dataclass(eq=False)
 class Lens:
-    """The views of N samples, as `view_table` has them. Places are (x, y) in pixels."""
+    """The views of N samples, as `view_table` has them. Places are (x, y) in pixels.
+
+    Its rays and projection are those of the pinhole at the middle of any thin lens.
+    """
 
     right: Vec3
     up: Vec3
@@ -64,6 +101,7 @@ class Lens:
     jitter: list[Tensor]
     free: Tensor
     parallel: Tensor
+    thin: tuple[Tensor, ...] = ()
 
     @staticmethod
     def of(views: Tensor, view: Tensor) -> Lens:
@@ -71,7 +109,17 @@ class Lens:
         parts = [list(islice(columns, count)) for count in _COLUMNS.values()]
         right, up, back, eye = (Vec3(*part) for part in parts[:4])
         focal, center, jitter, (free,), (parallel,) = parts[4:]
-        return Lens(right, up, back, eye, focal, center, jitter, free, parallel)
+        return Lens(right, up, back, eye, focal, center, jitter, free, parallel, tuple(columns))
+
+    def pinhole_at(self, u: Tensor, v: Tensor) -> Lens:
+        """The pinholes at even places on the thin lens, which all agree on the plane in focus."""
+        (radius, nearness), angle = self.thin, 2 * math.pi * v
+        x, y = (radius * u.sqrt() * way for way in (angle.cos(), angle.sin()))
+        center = [
+            center + focal * aside * nearness
+            for center, focal, aside in zip(self.center, self.focal, (x, y))
+        ]
+        return replace(self, eye=self.eye + self.right * x - self.up * y, center=center, thin=())
 
     def rays(self, pixel: Sequence[Tensor], within: Sequence[Scalar]) -> tuple[Rays, Cone]:
         """The rays through `pixel + within` plus the jitter, and cones a pixel wide."""
@@ -106,15 +154,17 @@ class Lens:
 
 
 @stage
-def camera_rays(pixels: Pixels, views: Tensor, sampler: str) -> tuple[Rays, Cone]:
-    """Each sample's ray, and a cone that is one pixel wide."""
+def camera_rays(pixels: Pixels, views: Tensor, sampler: str, thin: bool) -> tuple[Rays, Cone]:
+    """Each sample's ray, and a cone that is one pixel wide. `thin` says that there is a lens."""
     lens, drawn = Lens.of(views, pixels.view), SAMPLERS[sampler](pixels.stream, PIXEL_SLOT)
+    if thin:
+        lens = lens.pinhole_at(*SAMPLERS[sampler](pixels.stream, LENS_SLOT))
     return lens.rays((pixels.x, pixels.y), [0.5 + (one - 0.5) * lens.free for one in drawn])
 
 
 def first_rays(world: World, pixels: Pixels, views: Tensor, sampler: str) -> tuple[Rays, Cone]:
     """`camera_rays`, with their luck at blended surfaces if the world has any."""
-    rays, cone = camera_rays(pixels, views, sampler)
+    rays, cone = camera_rays(pixels, views, sampler, views.shape[1] > _PINHOLE_WIDTH)
     if world.blends:
         rays.key = ray_key(pixels.stream)
     return rays, cone

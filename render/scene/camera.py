@@ -1,4 +1,4 @@
-"""Pinhole and orthographic cameras, always as a batch."""
+"""Pinhole, thin-lens and orthographic cameras, always as a batch."""
 
 from __future__ import annotations
 
@@ -11,14 +11,18 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import Shape, as_batch, as_count, as_list
+from stillray.render.checks import Shape, as_batch, as_count, as_list, as_number
 from stillray.render.records import map_tensors, tensors_of
 from stillray.render.vector import times
+
+_LENGTHS = ("ortho_height", "aperture", "focus_distance")  # a pinhole's are 0
+_SHAPES: dict[str, Shape] = {"to_world": (4, 4), "fov_y": (), "shift": (2,), "pixel_aspect": ()}
+_SHAPES |= dict.fromkeys(_LENGTHS, ())
 
 
 @dataclass(eq=False, kw_only=True)
 class Camera:
-    """B cameras, of either kind. Each looks down its own -Z, with +X to the right and +Y up.
+    """B cameras, of any kind. Each looks down its own -Z, with +X to the right and +Y up.
 
     Attributes:
         to_world: `[B, 4, 4]`, a rotation and a translation in metres, acting on columns.
@@ -28,6 +32,9 @@ class Camera:
         pixel_aspect: `[B]`, the horizontal focal length over the vertical one.
         ortho_height: `[B]`, 0 for a pinhole. Else the camera is orthographic: its parallel rays
             leave the plane of the eye, its picture is this many metres high, and `fov_y` is idle.
+        aperture: `[B]`, the diameter in metres of a thin lens around the eye; 0 for a pinhole.
+        focus_distance: `[B]`, the depth in metres that the lens shows sharp; 0 focuses on what the
+            picture's centre shows.
     """
 
     to_world: Tensor
@@ -35,10 +42,14 @@ class Camera:
     shift: Tensor
     pixel_aspect: Tensor
     ortho_height: Tensor = None  # type: ignore[assignment]
+    aperture: Tensor = None  # type: ignore[assignment]
+    focus_distance: Tensor = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
-        if self.ortho_height is None:
-            self.ortho_height = torch.zeros_like(torch.as_tensor(self.fov_y), dtype=torch.float32)
+        for name in _LENGTHS:
+            if getattr(self, name) is None:
+                zeros = torch.zeros_like(torch.as_tensor(self.fov_y), dtype=torch.float32)
+                setattr(self, name, zeros)
 
     @classmethod
     def from_matrix(
@@ -49,31 +60,28 @@ class Camera:
         shift: Any = (0.0, 0.0),
         pixel_aspect: Any = 1.0,
         ortho_height: Any = 0.0,
+        aperture: Any = 0.0,
+        focus_distance: Any = 0.0,
     ) -> Camera:
         """Cameras from camera-to-world matrices `[4, 4]` or `[B, 4, 4]`. Scale is taken out."""
-        to_world, fov_y, shift, pixel_aspect, ortho_height = _one_batch(
-            to_world=as_batch("to_world", to_world, (4, 4)),
-            fov_y=as_batch("fov_y", fov_y, ()),
-            shift=as_batch("shift", shift, (2,)),
-            pixel_aspect=as_batch("pixel_aspect", pixel_aspect, ()),
-            ortho_height=as_batch("ortho_height", ortho_height, ()),
+        fields = _as_fields(
+            "",
+            to_world=to_world,
+            fov_y=fov_y,
+            shift=shift,
+            pixel_aspect=pixel_aspect,
+            ortho_height=ortho_height,
+            aperture=aperture,
+            focus_distance=focus_distance,
         )
+        to_world = fields.pop("to_world")
         check_affine(to_world)
         axes = normalize(to_world[:, :3, :3], dim=1, eps=1e-30)
         if not torch.allclose(times(axes.mT[:, None], axes.mT), torch.eye(3).to(axes), atol=1e-2):
             raise ArgumentError("to_world must have three axes at right angles")
         if (torch.linalg.det(axes) < 0).any():
             raise ArgumentError("to_world is mirrored; a camera's axes must be right-handed")
-        to_world = _pose(axes, to_world[:, :3, 3])
-        return checked(
-            cls(
-                to_world=to_world,
-                fov_y=fov_y,
-                shift=shift,
-                pixel_aspect=pixel_aspect,
-                ortho_height=ortho_height,
-            )
-        )
+        return checked(cls(to_world=_pose(axes, to_world[:, :3, 3]), **fields))
 
     @classmethod
     def look_at(
@@ -84,10 +92,13 @@ class Camera:
         fov_y: Any = 40.0,
         *,
         ortho_height: Any = 0.0,
+        aperture: Any = 0.0,
+        focus_distance: Any = 0.0,
     ) -> Camera:
         """Cameras at `eye` that face `target`. Each argument is one value or B of them.
 
         An `ortho_height` above 0 makes a camera orthographic, with a picture that many metres high.
+        An `aperture` above 0 gives it a lens, which is sharp at `focus_distance`.
         """
         eye, target, up = _one_batch(
             eye=as_batch("eye", eye, (3,)),
@@ -104,7 +115,8 @@ class Camera:
             )
         right = normalize(right, dim=1)
         axes = torch.stack([right, torch.linalg.cross(back, right), back], dim=2)
-        return cls.from_matrix(_pose(axes, eye), fov_y, ortho_height=ortho_height)
+        lens = {"aperture": aperture, "focus_distance": focus_distance}
+        return cls.from_matrix(_pose(axes, eye), fov_y, ortho_height=ortho_height, **lens)
 
     @classmethod
     def from_opencv(cls, K: Any, world_to_camera: Any, width: int, height: int) -> Camera:
@@ -169,6 +181,44 @@ class Camera:
         x, y = (self.shift * height).unbind(1)
         return torch.stack([focal * self.pixel_aspect, focal, x + width / 2, y + height / 2], dim=1)
 
+    def stereo(self, separation: Any, convergence: Any) -> Camera:
+        """Each camera's left eye, then its right, `separation` metres apart.
+
+        Their axes stay parallel and their pictures are shifted, so that they agree at the depth
+        `convergence`. A lens that would focus by itself is focused there, so that both eyes agree.
+        """
+        camera = checked(self)
+        if (camera.ortho_height > 0).any():
+            raise ArgumentError("an orthographic camera has no parallax, and so no stereo pair")
+        apart, depth = (
+            _positive(name, value, camera)
+            for name, value in (("separation", separation), ("convergence", convergence))
+        )
+        focus = camera.focus_distance
+        camera.focus_distance = depth.where((focus == 0) & (camera.aperture > 0), focus)
+        pair = map_tensors(lambda tensor: tensor.repeat_interleave(2, dim=0), camera)
+        aside = (apart[:, None] * apart.new_tensor([-0.5, 0.5])).flatten()
+        eye = pair.eye + pair.to_world[:, :3, 0] * aside[:, None]
+        slide = pair.intrinsics(1, 1)[:, 0] * aside / depth.repeat_interleave(2)
+        shift = pair.shift + pad(slide[:, None], (0, 1))
+        return replace(pair, to_world=_pose(pair.to_world[:, :3, :3], eye), shift=shift)
+
+    def with_fov_4_3(self, degrees: Any, aspect: float) -> Camera:
+        """The cameras with a game's field of view: `degrees` across a screen of 4:3.
+
+        A screen whose `aspect`, its width over its height, is greater shows more at the sides, and
+        a narrower one more above and below. So none shows less than the 4:3 picture.
+        """
+        camera, aspect = checked(self), as_number("aspect", aspect)
+        degrees = _positive("fov_4_3", degrees, camera)
+        if (degrees >= 180).any():
+            raise ArgumentError(f"fov_4_3 must be below 180 degrees, not {degrees.tolist()}")
+        if aspect <= 0:
+            raise ArgumentError(f"aspect must be above 0, not {aspect}")
+        shape = (aspect / camera.pixel_aspect).clamp(max=4 / 3)
+        fov_y = torch.rad2deg(2 * torch.atan(torch.tan(torch.deg2rad(degrees) / 2) / shape))
+        return replace(camera, fov_y=fov_y, ortho_height=torch.zeros_like(fov_y))
+
     def to(self, device: str | torch.device) -> Camera:
         """The same cameras on a device. Gradients flow back."""
         return map_tensors(lambda tensor: tensor.to(device), self)
@@ -178,23 +228,17 @@ def checked(camera: Camera, name: str = "camera") -> Camera:
     """A float32 copy, since users may have replaced any field, or may change it later."""
     if not isinstance(camera, Camera):
         raise ArgumentError(f"{name} must be a Camera, not {type(camera).__name__}")
-    shapes: dict[str, Shape] = {
-        "to_world": (4, 4),
-        "fov_y": (),
-        "shift": (2,),
-        "pixel_aspect": (),
-        "ortho_height": (),
-    }
-    fields = {
-        key: as_batch(f"{name}.{key}", getattr(camera, key), shape) for key, shape in shapes.items()
-    }
-    camera = Camera(**dict(zip(fields, _one_batch(**fields))))
+    camera = Camera(**_as_fields(f"{name}.", **{key: getattr(camera, key) for key in _SHAPES}))
     if not ((camera.fov_y > 0) & (camera.fov_y < 180)).all():
         raise ArgumentError(f"fov_y must be between 0 and 180 degrees, not {camera.fov_y.tolist()}")
     if not (camera.pixel_aspect > 0).all():
         raise ArgumentError(f"pixel_aspect must be above 0, not {camera.pixel_aspect.tolist()}")
-    if (camera.ortho_height < 0).any():
-        raise ArgumentError(f"ortho_height must be 0 or more, not {camera.ortho_height.tolist()}")
+    lengths = torch.stack([getattr(camera, key) for key in _LENGTHS]).detach().cpu()
+    for key, values in zip(_LENGTHS, lengths):
+        if (values < 0).any():
+            raise ArgumentError(f"{key} must be 0 or more, not {values.tolist()}")
+    if (lengths[:2] > 0).all(dim=0).any():
+        raise ArgumentError("an orthographic camera has no lens, so its aperture must be 0")
     return camera
 
 
@@ -229,6 +273,22 @@ def _pose(axes: Tensor, eye: Tensor) -> Tensor:
     pose = pad(torch.cat([axes, eye[:, :, None]], dim=2), (0, 0, 0, 1))
     pose[:, 3, 3] = 1
     return pose
+
+
+def _positive(name: str, value: Any, camera: Camera) -> Tensor:
+    """One value above 0, or one for each of the cameras, as `[B]` on their device."""
+    values = as_batch(name, value, ())
+    if len(values) not in (1, len(camera)):
+        raise ArgumentError(f"{name} must be 1 or {len(camera)} values, not {len(values)}")
+    if not (values > 0).all():
+        raise ArgumentError(f"{name} must be above 0, not {values.tolist()}")
+    return values.to(camera.fov_y.device).expand(len(camera))
+
+
+def _as_fields(prefix: str, **values: Any) -> dict[str, Tensor]:
+    """A camera's fields as one batch. Errors name each by `prefix` and its key."""
+    fields = {key: as_batch(prefix + key, value, _SHAPES[key]) for key, value in values.items()}
+    return dict(zip(fields, _one_batch(**fields)))
 
 
 def _one_batch(**batches: Tensor) -> list[Tensor]:
