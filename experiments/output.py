@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -72,18 +72,21 @@ def _publish(staging: Path, out: Path, command: str) -> None:
     digests = {file.relative_to(staging).as_posix(): _digest(file) for file in files}
     check_output(out, command, digests)
     with blaming(f"{out} cannot be written"):
-        _remove_recorded(out, command)
-        # The record comes first, so that a run killed here still knows its files next time.
-        with atomic_path(_record(out, command)) as record:
-            record.write_text(json.dumps(digests, indent=1), encoding="utf-8")
+        _remove_recorded(out, command, but=digests)
+        # Files are swapped one by one, so none is ever missing. Meanwhile the record lists both
+        # versions, so that a run killed here still knows its files next time.
+        before = _read_record(out, command)
+        both = {name: f"{before.get(name, '')} {digest}" for name, digest in digests.items()}
+        _write_record(out, command, both)
         for name in digests:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(out / name)
+        _write_record(out, command, digests)
 
 
-def _remove_recorded(out: Path, command: str) -> None:
-    for name, digest in _read_record(out, command).items():
-        if _is_unchanged(out / name, digest):
+def _remove_recorded(out: Path, command: str, but: Container[str] = ()) -> None:
+    for name, digests in _read_record(out, command).items():
+        if name not in but and _is_unchanged(out / name, digests):
             (out / name).unlink()
             _remove_if_empty(out / folder for folder in Path(name).parents[:-1])
 
@@ -100,9 +103,14 @@ def _read_record(out: Path, command: str) -> dict[str, str]:
         return {}
 
 
-def _is_unchanged(file: Path, digest: str | None) -> bool:
+def _write_record(out: Path, command: str, digests: dict[str, str]) -> None:
+    with atomic_path(_record(out, command)) as record:
+        record.write_text(json.dumps(digests, indent=1), encoding="utf-8")
+
+
+def _is_unchanged(file: Path, digests: str | None) -> bool:
     is_plain = file.is_file() and not file.is_symlink()
-    return digest is not None and is_plain and _digest(file) == digest
+    return digests is not None and is_plain and _digest(file) in str(digests).split()
 
 
 def _digest(file: Path) -> str:

@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 
 import torch
 from omegaconf import DictConfig, ListConfig
 from torch import Tensor
 
 from stillray.errors import ArgumentError
+from stillray.experiments.buffer_views import buffer_sheet, view_buffer
 from stillray.experiments.console import progress_bars
 from stillray.experiments.exposure import warn_if_badly_exposed
 from stillray.experiments.output import check_output, output_folder
-from stillray.experiments.settings import Settings, or_auto
-from stillray.render import Camera, HdrDisplay, Scene
+from stillray.experiments.photo import PHOTO_SPP, keep_each, refine
+from stillray.experiments.settings import Settings, is_auto, or_auto
+from stillray.render import Camera, Frame, HdrDisplay, PathTracer, Scene
 from stillray.render.checks import as_count, check_choice
 from stillray.render.frame import CHANNELS
+from stillray.render.integrators.inspection import mip_level
+from stillray.render.integrators.render_pass import Progress
 from stillray.render.integrators.tracer import MOST_SPP
 from stillray.render.io import write_exr, write_png
 from stillray.render.io.hdr_images import write_pq, write_scrgb
 
 _HDR_FILES = {"scrgb": ("color_scrgb.exr", write_scrgb), "pq": ("color_pq.png", write_pq)}
+_BUFFERS = [*CHANNELS, "mip_level"]
+_SHEET, _SETTINGS = "buffers.png", "render.yaml"
+_MOST_NAMED = 10  # files, in the last line
 
 
 @dataclass(frozen=True)
 class _Plan:
     """The command's keys, checked."""
 
+    config: DictConfig
     settings: Settings
+    photo: bool
     spp: int
     frame: int
     buffers: list[str]
@@ -40,22 +51,109 @@ class _Plan:
         settings = Settings.read(config)
         asked = config.buffers if isinstance(config.buffers, ListConfig) else [config.buffers]
         for name in asked:
-            check_choice("buffers", name, ["all", *CHANNELS])
+            check_choice("buffers", name, ["all", *_BUFFERS])
         if config.hdr is not None:
             check_choice("hdr", config.hdr, _HDR_FILES)
+        check_choice("photo", config.photo, (True, False))
+        spp = or_auto(config, "spp", settings.device)
+        if config.photo and is_auto(config.spp):
+            spp = PHOTO_SPP
         return cls(
+            config,
             settings,
-            as_count("spp", or_auto(config, "spp", settings.device), 1, MOST_SPP),
+            config.photo,
+            as_count("spp", spp, 1, MOST_SPP),
             as_count("frame", config.frame, 0),
-            [name for name in CHANNELS if name == "color" or name in asked or "all" in asked],
+            [name for name in _BUFFERS if name == "color" or name in asked or "all" in asked],
             config.hdr,
             _hdr_display(config),
         )
 
     @property
     def files(self) -> list[str]:
+        images = [f"{name}.{kind}" for name in self.buffers for kind in ("png", "exr")]
         hdr = [_HDR_FILES[self.hdr][0]] if self.hdr else []
-        return ["color.png", *hdr, *(f"{name}.exr" for name in self.buffers), "render.yaml"]
+        return [*images, *hdr, *[_SHEET] * (len(self.buffers) > 1), _SETTINGS]
+
+
+@dataclass(frozen=True)
+class _Shot:
+    """The scene and its camera, of one view or a stereo pair, now and a frame before."""
+
+    plan: _Plan
+    scene: Scene
+    camera: Camera
+    previous_scene: Scene
+    previous_camera: Camera
+
+    @classmethod
+    def stage(cls, plan: _Plan) -> _Shot:
+        settings, now, before = plan.settings, plan.frame, max(plan.frame - 1, 0)
+        scene, cameras = settings.scene.stage(
+            settings.device, settings.tracer, now + 1, settings.fps
+        )
+        scenes = [scene.at(frame / settings.fps) for frame in (now, before)]
+        return cls(plan, scenes[0], cameras[now], scenes[1], cameras[before])
+
+    def frames(self) -> Generator[Frame, None, None]:
+        """The picture or, in photo mode, ever better ones."""
+        settings, spp = self.plan.settings, self.plan.spp
+        pixels = len(self.camera) * settings.width * settings.height
+        with progress_bars() as bars:
+            task = bars.add_task("Tracing", total=pixels * spp)
+            trace = partial(self._trace, partial(bars.advance, task))
+            if self.plan.photo:
+                yield from refine(trace, settings.tracer, spp, pixels, settings.device)
+            else:
+                yield trace(settings.tracer, range(spp))
+
+    def _trace(self, progress: Progress, tracer: PathTracer, samples: range) -> Frame:
+        settings = self.plan.settings
+        return tracer(
+            self.scene,
+            self.camera,
+            width=settings.width,
+            height=settings.height,
+            spp=len(samples),
+            first_sample=samples.start,
+            seed=settings.seed,
+            previous_scene=self.previous_scene,
+            previous_camera=self.previous_camera,
+            progress=progress,
+        )
+
+    def save(self, frame: Frame) -> None:
+        """Put the frame's files in `out`."""
+        with output_folder(self.plan.settings.out, "render", self.plan.files) as folder:
+            self.write(frame, folder)
+
+    def write(self, frame: Frame, folder: Path) -> None:
+        plan, settings, exposure = self.plan, self.plan.settings, self.scene.exposure
+        buffers, views = {name: self._buffer(frame, name) for name in plan.buffers}, {}
+        for name, buffer in buffers.items():
+            views[name] = view_buffer(name, buffer, partial(settings.display, exposure=exposure))
+            write_exr(folder / f"{name}.exr", buffer)
+            write_png(folder / f"{name}.png", views[name][0])
+        if len(views) > 1:
+            write_png(folder / _SHEET, buffer_sheet(views))
+        if plan.hdr:
+            name, write = _HDR_FILES[plan.hdr]
+            nits = plan.hdr_display(buffers["color"], exposure)
+            write(folder / name, plan.hdr_display.encode(nits, plan.hdr))
+        description = settings.describe(plan.config, spp=frame.spp, exposure=exposure)
+        (folder / _SETTINGS).write_text(description, encoding="utf-8")
+
+    def _buffer(self, frame: Frame, name: str) -> Tensor:
+        """`[C, H, B * W]` on the CPU: the views side by side."""
+        views = self._mip_levels if name == "mip_level" else getattr(frame, name)
+        return torch.cat(list(views), dim=2).cpu()
+
+    @cached_property
+    def _mip_levels(self) -> Tensor:
+        settings = self.plan.settings
+        size = settings.width, settings.height
+        eyes = [self.camera[view] for view in range(len(self.camera))]
+        return torch.stack([mip_level(settings.tracer, self.scene, e, *size)[None] for e in eyes])
 
 
 def check(config: DictConfig) -> None:
@@ -68,23 +166,19 @@ def check(config: DictConfig) -> None:
 def run(config: DictConfig) -> None:
     """Render the picture and write it to `out`."""
     plan = _Plan.read(config)
-    settings = plan.settings
-    with output_folder(settings.out, "render", plan.files) as folder:
-        scene, cameras = settings.scene.stage(
-            settings.device, settings.tracer, plan.frame + 1, settings.fps
-        )
-        buffers = _render(plan, scene, cameras)
-        for name, buffer in buffers.items():
-            write_exr(folder / f"{name}.exr", buffer[0])
-        write_png(folder / "color.png", settings.display(buffers["color"][0], scene.exposure))
-        if plan.hdr:
-            name, write = _HDR_FILES[plan.hdr]
-            nits = plan.hdr_display(buffers["color"][0], scene.exposure)
-            write(folder / name, plan.hdr_display.encode(nits, plan.hdr))
-        description = settings.describe(config, spp=plan.spp, exposure=scene.exposure)
-        (folder / "render.yaml").write_text(description, encoding="utf-8")
-    warn_if_badly_exposed(buffers["color"], scene.exposure)
-    print(f"Wrote {', '.join(plan.files)} to {settings.out}")
+    out = plan.settings.out
+    if plan.photo:
+        check_output(out, "render", plan.files)
+        shot = _Shot.stage(plan)
+        frame = keep_each(shot.frames(), shot.save, plan.spp)
+    else:
+        with output_folder(out, "render", plan.files) as folder:
+            shot = _Shot.stage(plan)
+            (frame,) = shot.frames()
+            shot.write(frame, folder)
+    warn_if_badly_exposed(frame.color, shot.scene.exposure)
+    named = len(plan.files) <= _MOST_NAMED
+    print(f"Wrote {', '.join(plan.files) if named else f'{len(plan.files)} files'} to {out}")
 
 
 def _hdr_display(config: DictConfig) -> HdrDisplay:
@@ -93,22 +187,3 @@ def _hdr_display(config: DictConfig) -> HdrDisplay:
     except ArgumentError as error:
         keys = f"hdr_peak={config.hdr_peak} paper_white={config.paper_white}"
         raise ArgumentError(f"{keys}: {error}") from error
-
-
-def _render(plan: _Plan, scene: Scene, cameras: list[Camera]) -> dict[str, Tensor]:
-    """The wanted buffers, `[1, C, H, W]` on the CPU."""
-    settings, before = plan.settings, max(plan.frame - 1, 0)
-    with progress_bars() as bars:
-        task = bars.add_task("Tracing", total=settings.width * settings.height * plan.spp)
-        frame = settings.tracer(
-            scene.at(plan.frame / settings.fps),
-            cameras[plan.frame],
-            width=settings.width,
-            height=settings.height,
-            spp=plan.spp,
-            seed=settings.seed,
-            previous_scene=scene.at(before / settings.fps),
-            previous_camera=cameras[before],
-            progress=partial(bars.advance, task),
-        )
-    return {name: getattr(frame, name).cpu() for name in plan.buffers}

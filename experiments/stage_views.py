@@ -85,20 +85,20 @@ def _draw(
         return display(values), "light, through the exposure and the tone curve", None
     values = values.nan_to_num(0.0, 0.0, 0.0)
     if len(values) == 2 and name.endswith("motion"):
-        return *_draw_motion(values), None
+        return *draw_motion(values), None
     plane = values[0]
     for ending, caption in _SHARES.items():
         if name.endswith(ending):
             return heat_map(plane.clamp(0, 1)), caption, ("0", "1")
     if name.endswith("variance"):
-        top = _top(plane)
+        top = scale_top(plane)
         levels = (plane / top).clamp(10**-_DECADES, 1).log10() / _DECADES + 1
         ends = f"{top / 10**_DECADES:.2g}", f"{top:.2g}"
         return heat_map(levels), "of the luminance, on a logarithmic scale", ends
     if name.endswith("length"):
         most = max(math.ceil(plane.max() - 0.01), 1)
         return heat_map(plane / most), "the frames or samples in the history", ("0", str(most))
-    low, high = (-_top(-plane) if plane.min() < 0 else 0.0), _top(plane)
+    low, high = (-scale_top(-plane) if plane.min() < 0 else 0.0), scale_top(plane)
     caption = "on a linear scale" if len(values) == 1 else f"the first of {len(values)} channels"
     return (
         heat_map(((plane - low) / (high - low)).clamp(0, 1)),
@@ -107,10 +107,11 @@ def _draw(
     )
 
 
-def _draw_motion(motion: Tensor) -> tuple[Tensor, str]:
+def draw_motion(motion: Tensor) -> tuple[Tensor, str]:
+    """sRGB and its legend from `[2, H, W]`: the direction as hue, the speed as brightness."""
     x, y = motion
     speed = x.hypot(y)
-    top = _top(speed)
+    top = scale_top(speed)
     hue = y.atan2(x) % math.tau
     picture = hsv_to_rgb(torch.stack([hue, torch.ones_like(hue), (speed / top).clamp(max=1)]))
     return (
@@ -119,7 +120,7 @@ def _draw_motion(motion: Tensor) -> tuple[Tensor, str]:
     )
 
 
-def _top(plane: Tensor) -> float:
+def scale_top(plane: Tensor) -> float:
     """A value that few positive ones pass, so that outliers do not set a scale; 1 if none is."""
     positive = plane[plane > 0]
     return (

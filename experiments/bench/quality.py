@@ -9,7 +9,6 @@ from torch import Tensor
 from stillray.datasets.clips import half_of
 from stillray.errors import ArgumentError
 from stillray.experiments import metrics
-from stillray.experiments.bench.contact_sheet import contact_sheet
 from stillray.experiments.bench.edge_error import edge_errors, near_edges, strongest_light
 from stillray.experiments.bench.lineup import moving_stage
 from stillray.experiments.bench.result import Result
@@ -20,6 +19,7 @@ from stillray.experiments.lab.cache import opened_cache
 from stillray.experiments.lab.plan import Plan, Preset, Subject
 from stillray.experiments.lab.references import reference_halves
 from stillray.experiments.lab.trial import Case, Trial, run_trial
+from stillray.experiments.reporting.contact_sheet import contact_sheet
 from stillray.experiments.settings import Settings, is_auto, or_auto
 from stillray.render.checks import as_count
 from stillray.render.integrators.tracer import MOST_SPP
