@@ -1,0 +1,1 @@
+"""Engine lighting: a lightmapper of the late 1990s, with traced shadows."""
