@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from multiprocessing import resource_tracker
 from typing import Any
 
 import hydra
@@ -96,6 +97,8 @@ def _follow(
     has_ended = threading.Event()
 
     def launch() -> None:
+        # Started later, the tracker would lift the mask as it starts.
+        resource_tracker.ensure_running()
         # Workers inherit this mask, so Ctrl-C reaches us alone, and they print no tracebacks.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:

@@ -57,6 +57,7 @@ class Probe(torch.nn.Module):
             "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
             "gain": group_config("metric", "own").gain,
             "device": frame.color.device.type,
+            "deaf": signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []),
         }))
         warn("mind the gap")
         if self.act == "fail":
@@ -199,6 +200,8 @@ def test_a_signal_stops_the_workers_and_leaves_no_unfinished_files(start, launch
     name, *more = launcher.split()
     process = start(f"{DEMO} {keys} {AT_ONCE[name].format(2)}", *more)
     wait_until(running, 100)
+    # Only a mask from its birth covers a worker that is still starting.
+    assert more or all(one["deaf"] for one in running())
     # A terminal sends Ctrl-C to the whole group.
     (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
     code, _, errors = finish(process)
