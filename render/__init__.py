@@ -12,19 +12,24 @@ from stillray.render.scene.mapping import TextureMapping
 from stillray.render.scene.materials import Material
 from stillray.render.scene.mesh import Mesh
 from stillray.render.scene.scene import Scene
+from stillray.render.scene.surroundings import Flashlight, HeightFog, Skybox, Zone
 
 __all__ = [
     "Camera",
+    "Flashlight",
     "Frame",
     "HdrDisplay",
+    "HeightFog",
     "Material",
     "Mesh",
     "PathTracer",
     "PointLight",
     "Scene",
+    "Skybox",
     "SpotLight",
     "SunLight",
     "TextureMapping",
+    "Zone",
     "check_motion",
     "load_scene",
     "read_image",

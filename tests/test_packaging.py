@@ -14,8 +14,9 @@ ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ["stillray", "conf", "datasets", "denoise", "experiments", "render"]
 PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
-    "stillray.render": "Camera Frame HdrDisplay Material Mesh PathTracer PointLight Scene "
-    "SpotLight SunLight TextureMapping check_motion load_scene read_image save_scene tone_curve",
+    "stillray.render": "Camera Flashlight Frame HdrDisplay HeightFog Material Mesh PathTracer "
+    "PointLight Scene Skybox SpotLight SunLight TextureMapping Zone check_motion "
+    "load_scene read_image save_scene tone_curve",
     "stillray.denoise": "Accumulate AccumulateHistory NeuralDenoiser NeuralHistory Oidn "
     "OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve "

@@ -18,6 +18,7 @@ from stillray.render.scene.camera import Camera
 from stillray.render.scene.lights import Lights
 from stillray.render.scene.materials import Materials
 from stillray.render.scene.mesh import OPTIONAL_ATTRIBUTES, attribute_of, handedness, transform
+from stillray.render.scene.roles import OBJECT_FLAGS, object_rows
 from stillray.render.vector import times
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def placed(scene: Scene, to_world: Tensor | None, duration: float) -> Scene:
         changes |= transform(to_world[:3], scene.vertices, scene.normals, scene.tangents)
         changes["faces"] = scene.faces.flip(1) if handedness(to_world[:3]) < 0 else scene.faces
         changes["cameras"] = [_place_camera(camera, to_world) for camera in scene.cameras]
+        changes["zones"] = [zone.placed(to_world) for zone in scene.zones]
         posed = lights._posed | _place_light(lights._posed, to_world)
         lights = replace(lights, **_place_light(vars(lights), to_world), _posed=posed)
     return replace(scene, lights=lights, **changes)
@@ -75,7 +77,12 @@ def joint_fields(first: Scene, second: Scene) -> dict[str, Any]:
     if second._animation is not None:
         later = second._animation.shifted(len(first.vertices))
         animation = later if animation is None else animation.joined(later)
+    for key in OBJECT_FLAGS:
+        later_rows = object_rows(second, getattr(second, key))
+        fields[key] = object_rows(first, getattr(first, key))
+        fields[key] += [row + len(first.object_names) for row in later_rows]
     return fields | {
+        "zones": [*first.zones, *second.zones],
         "object_names": first.object_names + second.object_names,
         "materials": _join_materials(first.materials, second.materials, names),
         "textures": textures,

@@ -14,7 +14,6 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import (
-    as_count,
     as_device,
     as_floats,
     as_list,
@@ -23,7 +22,7 @@ from stillray.render.checks import (
     check_shape,
 )
 from stillray.render.precision import in_float32
-from stillray.render.records import map_tensors
+from stillray.render.records import map_tensors, wants_gradient
 from stillray.render.scene.animation import Animation
 from stillray.render.scene.binding import Binding, Carried
 from stillray.render.scene.cache import Cache
@@ -52,6 +51,8 @@ from stillray.render.scene.mesh import (
     transform,
 )
 from stillray.render.scene.originals import Originals
+from stillray.render.scene.roles import OBJECT_FLAGS, object_rows, triangles_of
+from stillray.render.scene.surroundings import Flashlight, HeightFog, Skybox, Zone
 from stillray.render.scene.textures import Encoded, Textures
 
 FARTHEST = 1e9
@@ -76,6 +77,11 @@ class Scene:
         environment_rotation: degrees about +Y, counter-clockwise seen from above; a number or `[]`.
         exposure: the factor on linear light that suits this scene for display.
         time: the moment that the scene shows, in seconds.
+        zones, height_fog, flashlight, skybox: as their classes describe.
+        wetness: 0 to 1, of the ground that is open to the sky; a number or `[]`.
+        hidden: objects, by name or index, that the camera sees only in mirrors and through glass.
+        shadowless: objects that light passes, such as lamps' fittings.
+        characters: objects that engine lighting shades as figures rather than as walls.
     """
 
     vertices: Tensor
@@ -96,7 +102,16 @@ class Scene:
     cameras: list[Camera]
     exposure: float
     time: float = 0.0
+    zones: list[Zone] = field(default_factory=list)
+    height_fog: HeightFog | None = None
+    flashlight: Flashlight | None = None
+    skybox: Skybox | None = None
+    wetness: float | Tensor = 0.0
+    hidden: list[str | int] = field(default_factory=list)
+    shadowless: list[str | int] = field(default_factory=list)
+    characters: list[str | int] = field(default_factory=list)
     _duration: float = 0.0
+    _clock_end: float = math.inf
     _animation: Animation | None = None
     _camera_paths: dict[int, Callable[[float], Camera]] = field(default_factory=dict)
     _cache: Cache = field(default_factory=Cache)
@@ -108,6 +123,8 @@ class Scene:
             value = Textures(value)
         elif name == "lights" and not isinstance(value, Lights):
             value = stack_lights(value, self.device)
+        elif name in OBJECT_FLAGS and not isinstance(value, list):
+            value = [] if value is None else object_rows(self, value)
         super().__setattr__(name, value)
 
     @classmethod
@@ -145,6 +162,7 @@ class Scene:
         geometry = _geometry(meshes, device)
         first_cameras = [one(0.0) if callable(one) else one for one in cameras]
         motions = [mesh.motion for mesh in meshes if mesh.motion is not None]
+        clock_end = math.inf if duration is None else duration
         duration = _duration_of([*motions, *filter(callable, cameras + lights)], duration)
         given = [part for m in meshes for part in vars(m).values() if isinstance(part, Tensor)]
         scene = cls(
@@ -160,6 +178,7 @@ class Scene:
             cameras=first_cameras or [_framing(geometry, duration)],
             exposure=exposure,
             _duration=duration,
+            _clock_end=clock_end,
             _camera_paths={index: one for index, one in enumerate(cameras) if callable(one)},
             _originals=Originals([given, list(rows), lights]),
         ).to(device)
@@ -174,7 +193,10 @@ class Scene:
     @property
     def duration(self) -> float:
         """How long the scene moves, in seconds; 0 if nothing does."""
-        return self._duration
+        if self._duration > 0:
+            return self._duration
+        changes = False  # WIRE
+        return self._clock_end if changes or (self.skybox and self.skybox.changes) else 0.0
 
     @in_float32()
     def at(self, seconds: float) -> Scene:
@@ -234,7 +256,7 @@ class Scene:
         if handedness(matrix[:3].detach()) <= 0:
             raise ArgumentError("to_world must neither mirror nor flatten the objects")
         chosen = self.vertices.new_zeros(len(self.vertices), 1, dtype=torch.bool)
-        chosen[self.faces[torch.isin(self.object_ids, _object_rows(self, objects))].long()] = True
+        chosen[self.faces[triangles_of(self, objects)].long()] = True
         scene = copy.copy(self)
         for key, value in transform(matrix[:3], self.vertices, self.normals, self.tangents).items():
             # A flat vertex has no normal to turn, and normalising its zeros has no gradient.
@@ -246,8 +268,10 @@ class Scene:
     def to(self, device: str | torch.device) -> Scene:
         """The same scene on a device. Gradients flow back."""
         target = as_device(device)
-        scene = map_tensors(lambda tensor: tensor.to(target), self)
+        scene = map_tensors(lambda tensor: tensor.to(target), replace(self, skybox=None))
         scene.textures, scene._cache = self.textures.to(target), Cache()
+        if self.skybox is not None:
+            scene.skybox = replace(self.skybox, scene=self.skybox.scene.to(target))
         return scene
 
     def __repr__(self) -> str:
@@ -291,7 +315,28 @@ def check_scene(scene: Scene) -> None:
         raise ArgumentError(f"exposure must be above 0, not {scene.exposure}")
     if not all(isinstance(camera, Camera) for camera in scene.cameras):
         raise ArgumentError("cameras must each be a Camera, or a function of time that gives one")
+    _check_surroundings(scene)
     scene._originals.warn_if_changed()
+
+
+def _check_surroundings(scene: Scene) -> None:
+    as_list("scene.zones", scene.zones, Zone)
+    for name, kind in (("height_fog", HeightFog), ("flashlight", Flashlight), ("skybox", Skybox)):
+        if not isinstance(given := getattr(scene, name), kind | None):
+            raise ArgumentError(f"scene.{name} must be a {kind.__name__} or None, not {given!r}")
+    if not 0 <= as_number("scene.wetness", scene.wetness) <= 1 and not wants_gradient(
+        scene.wetness
+    ):
+        raise ArgumentError(f"scene.wetness must be between 0 and 1, not {scene.wetness}")
+    for name in OBJECT_FLAGS:
+        try:
+            object_rows(scene, getattr(scene, name))
+        except ArgumentError as error:
+            raise ArgumentError(f"scene.{name}: {error}") from error
+    if scene.skybox is not None:
+        if not isinstance(scene.skybox.scene, Scene) or scene.skybox.scene.skybox is not None:
+            raise ArgumentError("a skybox must show a Scene that has no skybox of its own")
+        check_scene(scene.skybox.scene)
 
 
 def check_previous(previous: Scene, scene: Scene) -> None:
@@ -304,26 +349,6 @@ def check_previous(previous: Scene, scene: Scene) -> None:
         raise ArgumentError("previous_scene must have the device, vertex count and faces of scene")
     if previous.vertices is not scene.vertices:
         _check_reach("previous_scene.vertices", previous.vertices)
-
-
-def _object_rows(scene: Scene, objects: Any) -> Tensor:
-    """The indices of objects. A name stands for every object that has it."""
-    names, rows = scene.object_names, []
-    if objects is None:
-        objects = range(len(names))
-    elif hasattr(objects, "tolist"):
-        objects = objects.tolist()
-    for one in (
-        objects if isinstance(objects, Sequence) and not isinstance(objects, str) else [objects]
-    ):
-        if not isinstance(one, str):
-            rows.append(as_count("an object's index", one, 0, len(names) - 1))
-        elif one in names:
-            rows += [row for row, name in enumerate(names) if name == one]
-        else:
-            known = ", ".join(map(repr, list(dict.fromkeys(names))[:24]))
-            raise ArgumentError(f"the scene has no object {one!r}; it has {known}")
-    return scene.object_ids.new_tensor(rows)
 
 
 def _check_reach(name: str, vertices: Tensor) -> None:

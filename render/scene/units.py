@@ -1,0 +1,3 @@
+"""The unit of length in which the games' constants are known."""
+
+UNITS_A_METRE = 52.5
