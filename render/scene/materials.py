@@ -197,6 +197,17 @@ def stack_materials(materials: Sequence[Material], device: torch.device) -> Mate
     )
 
 
+def unstack_materials(materials: Materials) -> list[Material]:
+    """Each row as a `Material` of tensors."""
+    rows = zip(*(getattr(materials, key).unbind() for key in MATERIAL_SHAPES))
+    return [
+        Material(name=name, textures=textures, mappings=mappings, **dict(zip(MATERIAL_SHAPES, row)))
+        for name, textures, mappings, row in zip(
+            materials.names, materials.textures, materials.mappings, rows
+        )
+    ]
+
+
 def with_texture_names(materials: Materials, names: Mapping[str, str]) -> Materials:
     """The materials with each texture, in a slot or as a frame, under its new name."""
 
@@ -218,11 +229,13 @@ def check_materials(materials: Materials, textures: Mapping[str, Tensor]) -> Non
     for key in ("textures", "mappings"):
         if len(getattr(materials, key)) != len(materials):
             raise ArgumentError(f"materials.{key} must hold {len(materials)} dicts, one a material")
-    for name, mappings in zip(materials.names, materials.mappings):
+    for name, slots, mappings in zip(materials.names, materials.textures, materials.mappings):
         for slot, mapping in mappings.items():
             check_choice(f"material {name!r}: a mapping's slot", slot, TEXTURE_SLOTS)
             if not isinstance(mapping, TextureMapping):
                 raise ArgumentError(f"material {name!r}: its {slot} mapping is no TextureMapping")
+            if mapping.frames and slot not in slots:
+                raise ArgumentError(f"material {name!r}: its {slot} has frames but no texture")
             if missing := [frame for frame in mapping.frames if frame not in textures]:
                 raise ArgumentError(
                     f"material {name!r}: its {slot} frame {missing[0]!r} is not in scene.textures"

@@ -16,7 +16,8 @@ from stillray.render.shading.bsdf.microfacet import SMOOTH_ROUGHNESS
 from stillray.render.shading.geometry import Needs
 from stillray.render.shading.material_table import RELIEFS, MaterialTable
 from stillray.render.shading.placement import placement_table
-from stillray.render.shading.texture_set import TextureSet, Use, mappings_of, use_of
+from stillray.render.shading.texture_set import BUMP_SLOTS, TextureSet, Use, mappings_of, use_of
+from stillray.render.shading.wetness import is_wet
 from stillray.render.vector import pad_rows
 
 Values = dict[str, Tensor]
@@ -52,15 +53,14 @@ def material_table(scene: Scene, compensated: bool) -> MaterialTable:
         "specular_color" in s for s in scene.materials.textures
     )
     columns = [*_ALWAYS, *(name for key, names in _FEATURES.items() if has[key] for name in names)]
-    uses = _uses(scene, known, columns)
+    bumped = _bumped(scene, known, wants_gradient(values["brightness_bump"]))
+    uses = _uses(scene, known, columns, bumped)
     scattering = {name: values[name] for name in columns} | _derived(scene, values, uses)
 
     rough = known["roughness"][:, 0] >= SMOOTH_ROUGHNESS
-    rough |= torch.tensor([bool({"normal", "bump"} & set(s)) for s in scene.materials.textures])
-    gloss, rough_glass = (
-        has["specular"] or has["metallic"],
-        bool((where("transmission") & rough).any()),
-    )
+    rough |= torch.tensor(bumped) | torch.tensor(["normal" in s for s in scene.materials.textures])
+    gloss = has["specular"] or has["metallic"] or is_wet(scene)
+    rough_glass = bool((where("transmission") & rough).any())
     lobes = {
         "glossy": gloss or rough_glass or has["clearcoat"],
         "grain": gloss and has["anisotropy"],
@@ -108,24 +108,32 @@ def _with_unlit_as_glow(values: Values) -> Values:
     return changed
 
 
-def _uses(scene: Scene, known: Values, columns: list[str]) -> Uses:
+def _bumped(scene: Scene, known: Values, learning: bool) -> list[bool]:
+    """Which materials have a bump map: a texture for it, or their base colour's brightness."""
+    heights = known["brightness_bump"][:, 0].tolist()
+    return [
+        "bump" in slots or ("base_color" in slots and (learning or height != 0))
+        for slots, height in zip(scene.materials.textures, heights)
+    ]
+
+
+def _uses(scene: Scene, known: Values, columns: list[str], bumped: list[bool]) -> Uses:
     """By slot, what each material reads; without the slots that none reads, or that do nothing."""
-    given, wanted = scene.materials, {*columns, "emission", "normal", "bump"}
+    given, wanted = scene.materials, {*columns, "emission", "normal", "bump", "detail"}
     wanted |= {"clearcoat_normal"} if "clearcoat" in columns else set()
-    named = {slot for slots in given.textures for slot in slots} | {"emission"}
+    named = {slot for slots in given.textures for slot in slots} | {"emission", "bump"}
     cutoffs = (known["alpha_cutoff"] / known["alpha"].clamp(min=1e-6))[:, 0].tolist()
     blends, unlit = (known[name][:, 0].tolist() for name in ("blend", "unlit"))
 
     def use(slot: str, row: int) -> Use | None:
-        if unlit[row] and slot != "emission":
+        if (unlit[row] and slot != "emission") or (slot in BUMP_SLOTS and not bumped[row]):
             return None
         cutoff = None if blends[row] else cutoffs[row]
         source = "base_color" if unlit[row] else slot
         return use_of(source, given.textures[row], given.mappings[row], cutoff)
 
     slots = [slot for slot in TEXTURE_SLOTS if slot in wanted and slot in named]
-    slots += ["bump_spread"] * ("bump" in slots)
-    uses = {slot: [use(slot, row) for row in range(len(given))] for slot in slots}
+    uses = {slot: [use(slot, row) for row in range(len(given))] for slot in (*slots, "bump_spread")}
     return {slot: column for slot, column in uses.items() if any(column)}
 
 
@@ -136,12 +144,16 @@ def _derived(scene: Scene, values: Values, uses: Uses) -> Values:
         return torch.tensor([use is not None for use in uses[slot]], device=scene.device)
 
     columns = {f"{s}_scale": values[f"{s}_scale"] * textured(s) for s in RELIEFS if s in uses}
+    by_brightness = [use is not None and use[0].by_brightness for use in uses.get("bump", [])]
+    if any(by_brightness):
+        rows = torch.tensor(by_brightness, device=scene.device)
+        columns["bump_scale"] = values["brightness_bump"].where(rows, columns["bump_scale"])
     if "anisotropy" in uses:  # that (1, 1) is a direction of 45 degrees
         columns["anisotropy_angle"] = values["anisotropy_angle"] - 45 * ~textured("anisotropy")
     # Without a floor, a lobe whose share is 0 would never be sampled, and its gradient lost.
     names = [use[0].name for slot in _SHARES for use in uses.get(slot, []) if use]
     shares = [values[name] for name in _SHARES], [scene.textures.stored(name) for name in names]
-    floor = _GRADIENT_FLOOR * wants_gradient(shares)
+    floor = _GRADIENT_FLOOR * wants_gradient([shares, scene.wetness])
     return columns | {"floor": torch.full_like(values["ior"], floor, dtype=torch.float32)}
 
 
@@ -156,4 +168,4 @@ def _needs(scene: Scene, uses: Uses, anisotropic: bool) -> Needs:
     if framed or anisotropic:
         columns["frame"] = [next(filter(None, own), None) for own in zip(*framed)]
     tables = {k: placement_table(mappings_of(v), uv_sets, scene.device) for k, v in columns.items()}
-    return Needs(uv_sets, tables)
+    return Needs(uv_sets, tables, from_eye="detail" in uses)

@@ -18,10 +18,12 @@ from stillray.render.scene.materials import (
     TEXTURE_SLOTS,
 )
 from stillray.render.shading.bsdf.albedos import Table
+from stillray.render.shading.detail import detailed
 from stillray.render.shading.geometry import Needs
 from stillray.render.shading.normals import Relief
 from stillray.render.shading.surface import Surface
 from stillray.render.shading.texture_set import Texels, TextureSet
+from stillray.render.shading.water import wetted
 from stillray.render.vector import Vec3, gather, select
 
 SCATTERING_SLOTS = (*(s for s in TEXTURE_SLOTS if s not in ("emission", "alpha")), "bump_spread")
@@ -38,6 +40,7 @@ class Parameters:
     Attributes:
         floor: each lobe's least weight.
         grain: the anisotropy's direction in the surface's tangent frame, of any length.
+        puddle: 0 to 1, how far the surface is that of standing water.
     """
 
     base_color: Vec3
@@ -61,6 +64,7 @@ class Parameters:
     clearcoat_normal_map: Relief | None = None
     bump_map: Relief | None = None
     bump_spread: Vec3 | None = None
+    puddle: Tensor | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -99,6 +103,8 @@ class MaterialTable:
                 row[slot] = row[slot] * (texel.x, texel.y, texel.z)[SLOT_CHANNELS[slot]]
             elif slot in COLOR_SLOTS and slot in row:
                 row[slot] = row[slot] * texel
+        if "detail" in texels:
+            row["base_color"] = detailed(row["base_color"], texels["detail"])
         angle = row.pop("anisotropy_angle", None)
         values = {
             name: value.clamp(*_RANGES.get(name, (0, 1)))
@@ -108,7 +114,8 @@ class MaterialTable:
         values |= {name: _whole_if_nearly(values[name]) for name in ("metallic", "transmission")}
         values |= {"thin": row["thin"] > 0, "floor": row["floor"].detach(), **reliefs}
         grain = None if angle is None else _grain(angle, texels.get("anisotropy"))
-        return Parameters(grain=grain, bump_spread=texels.get("bump_spread"), **values)
+        given = Parameters(grain=grain, bump_spread=texels.get("bump_spread"), **values)
+        return wetted(given, texels["water"]) if "water" in texels else given
 
     def glow(self, material: Tensor, front: Tensor, color: Vec3 | None) -> Vec3:
         """The radiance of materials `[N]` at vertex colours, from either side, before textures."""

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, normalize, pad
 
+from stillray.render.display.luminance import luminance
 from stillray.render.scene.textures import Encoded, as_rgb
 
 Image = Tensor | Encoded
@@ -57,6 +58,11 @@ def normal_chain(texture: Image) -> list[Image]:
     for index in range(len(stored), len(levels)):
         levels[index] = torch.cat([levels[index][:2] / 2 + 0.5, levels[index][2:]])
     return [Encoded.encode(level, False) if is_bytes(texture) else level for level in levels]
+
+
+def brightness(texture: Image) -> Tensor:
+    """An image's luminance `[1, H, W]`."""
+    return luminance(as_rgb(linear(texture)))
 
 
 def bump_chain(texture: Image, wrap: tuple[str, str], spreads: bool) -> list[Image]:

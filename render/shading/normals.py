@@ -16,9 +16,16 @@ def shading_normal(
     normal_map: Relief | None,
     bump_map: Relief | None = None,
     bump_spread: Vec3 | None = None,
+    puddle: Tensor | None = None,
 ) -> tuple[Vec3, Tensor]:
-    """The unit normal, facing the viewer, and the roughness with the relief too fine to be seen."""
+    """The unit normal, facing the viewer, and the roughness with the relief too fine to be seen.
+
+    The vertices' normal gives way to +Y by the share `puddle`.
+    """
     normal, variances = surface.normal, []
+    if puddle is not None:
+        rest = normal * (1 - puddle)
+        normal = normalize(Vec3(rest.x, rest.y + puddle, rest.z))
     if normal_map is not None and surface.frame is not None:
         (texel, scale), (tangent, bitangent) = normal_map, surface.frame
         x, y = texel.x * 2 - 1, texel.y * 2 - 1

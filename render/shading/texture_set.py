@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from stillray.render.scene.materials import NORMAL_SLOTS
 from stillray.render.scene.scene import Scene
 from stillray.render.shading import mip_chains
 from stillray.render.shading.atlas import Atlas, sampler_bits
+from stillray.render.shading.detail import detail_factor
 from stillray.render.shading.mipmaps import LEVELS, Footprint, pack_mipmaps, read_full_size
 from stillray.render.shading.placement import Placement, Uv, placement_table
 from stillray.render.shading.surface import Surface
@@ -26,7 +28,10 @@ BUMP_SLOTS = ("bump", "bump_spread")
 """A bump texture is read through both."""
 
 Texels = dict[str, Vec3]
-"""What each slot's texture reads at N hits; 1 where the material has none."""
+"""What each slot's texture reads at N hits; 1 where the material has none.
+
+"detail" is the factor that all its layers make, and "water" is what `Wetness.at` gives.
+"""
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,14 @@ class Recipe:
     Attributes:
         meaning: "color", "normal", or one of `BUMP_SLOTS`.
         mask: a colour's alpha texture and the level below which it is a hole, or None to blend.
+        by_brightness: a bump's height is the texture's luminance, rather than its red.
     """
 
     name: str
     meaning: str
     mask: tuple[str, float | None] | None = None
     wrap: tuple[str, str] = PLAIN.wrap
+    by_brightness: bool = False
 
 
 Use = tuple[Recipe, TextureMapping]
@@ -84,7 +91,7 @@ class TextureSet:
     @staticmethod
     def of(scene: Scene, uses: dict[str, list[Use | None]], uv_sets: int) -> TextureSet:
         """From what each material reads in each slot."""
-        used = {slot: [use for use in column if use] for slot, column in uses.items()}
+        used = {slot: _with_every_frame(column) for slot, column in uses.items()}
         recipes = {recipe for column in used.values() for recipe, _ in column}
         names = {r.name for r in recipes} | {r.mask[0] for r in recipes if r.mask}
         images = {name: scene.textures.smallest(name) for name in names}
@@ -103,7 +110,8 @@ class TextureSet:
                 rows = [number[_sampled(use)] if use else -1 for use in uses[slot]]
                 placement = placement_table(mappings_of(uses[slot]), uv_sets, scene.device)
                 slots[slot] = Slot(kind, pad_rows(scene.faces.new_tensor(rows).int()), placement)
-        firsts = {slot: next(one for one in uses if uses[one] == uses[slot]) for slot in uses}
+        plain = [slot for slot in uses if slot != "detail"]
+        firsts = {slot: next(one for one in plain if uses[one] == uses[slot]) for slot in plain}
         return TextureSet(atlases, slots, {k: first for k, first in firsts.items() if k != first})
 
     def read(
@@ -120,7 +128,12 @@ class TextureSet:
             elif (slot := self.slots.get(name)) is not None:
                 texture, footprint = slot.at(surface)
                 atlas = self.atlases[slot.atlas]
-                texels[name] = filtered(atlas, texture, footprint)
+                if name == "detail":
+                    read, from_eye = partial(filtered, atlas), getattr(surface, "from_eye", None)
+                    from_eye = surface.distance if from_eye is None else from_eye
+                    texels[name] = detail_factor(texture, footprint, from_eye, read)
+                else:
+                    texels[name] = filtered(atlas, texture, footprint)
                 if name == "bump" and not atlas.plain:
                     texels[name] = _wrapped_slopes(texture, atlas, footprint, texels[name])
         return texels
@@ -146,13 +159,18 @@ class TextureSet:
 def use_of(
     slot: str, textures: dict[str, str], mappings: dict[str, TextureMapping], cutoff: float | None
 ) -> Use | None:
-    """What a material reads in a slot. `cutoff` is the `alpha` texture's, or None if it blends."""
-    source = "bump" if slot in BUMP_SLOTS else slot
+    """What a material reads in a slot. `cutoff` is the `alpha` texture's, or None if it blends.
+
+    Without a bump texture, `BUMP_SLOTS` read the base colour's brightness.
+    """
+    source = slot
+    if slot in BUMP_SLOTS:
+        source = "bump" if "bump" in textures else "base_color"
     if source not in textures:
         return None
     mapping = mappings.get(source, PLAIN)
     if slot in BUMP_SLOTS:
-        return Recipe(textures[source], slot, wrap=mapping.wrap), mapping
+        return Recipe(textures[source], slot, None, mapping.wrap, source != "bump"), mapping
     if slot in NORMAL_SLOTS:
         return Recipe(textures[slot], "normal"), mapping
     masked = (
@@ -163,6 +181,18 @@ def use_of(
 
 def mappings_of(uses: Sequence[Use | None]) -> list[TextureMapping]:
     return [use[1] if use else PLAIN for use in uses]
+
+
+def _with_every_frame(uses: Sequence[Use | None]) -> list[Use]:
+    """All that a slot reads at any time, in one order, so that one atlas serves every moment."""
+    every = []
+    for recipe, mapping in filter(None, uses):
+        for name in mapping.frames:
+            # A mask has its colour's mapping, and so the same frames.
+            mask = recipe.mask and (name, recipe.mask[1])
+            every.append((replace(recipe, name=name, mask=mask), mapping))
+        every.append((recipe, mapping))
+    return every
 
 
 def _sampled(use: Use) -> tuple[Recipe, int]:
@@ -209,6 +239,7 @@ def _chain(recipe: Recipe, images: dict[str, mip_chains.Image]) -> list[mip_chai
     if recipe.meaning == "normal":
         return mip_chains.normal_chain(image)
     if recipe.meaning in BUMP_SLOTS:
+        image = mip_chains.brightness(image) if recipe.by_brightness else image
         return mip_chains.bump_chain(image, recipe.wrap, spreads=recipe.meaning != "bump")
     if recipe.mask is None:
         return mip_chains.color_chain(image)
