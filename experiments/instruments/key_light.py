@@ -1,7 +1,6 @@
 """The one light whose shadows are studied, since a sum of lights has no umbra and no edge."""
 
 from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +9,7 @@ from stillray.errors import ArgumentError
 from stillray.render import Camera, PathTracer, Scene
 from stillray.render.display.luminance import luminance
 from stillray.render.integrators.inspection import direct_light
-from stillray.render.scene.lights import Lights, stack_lights
+from stillray.render.scene.lights import stack_lights, take_lights
 
 Light = int | str
 """An index into `scene.lights`, the name of a material that glows, or "sky"."""
@@ -32,8 +31,7 @@ def lit_by(scene: Scene, light: Light) -> Scene:
     materials = replace(materials, emission=emission, unlit=materials.unlit & glows)
     lights = stack_lights([], scene.device)
     if isinstance(light, int):
-        columns: Any = {k: v[light, None] for k, v in vars(scene.lights).items() if k[0] != "_"}
-        lights = Lights(**columns)
+        lights = take_lights(scene.lights, [light])
     elif not glows.any() and scene.environment is not None:
         level = luminance(scene.environment)
         sky = scene.environment * (level >= _SKY_CORE * level.max())

@@ -8,6 +8,7 @@ from itertools import compress
 import torch
 from torch import Tensor
 
+from stillray.render.checks import check_choice
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Rays
 from stillray.render.scene.scene import Scene
@@ -15,12 +16,13 @@ from stillray.render.shading.geometry import Geometry
 from stillray.render.shading.lights.emitters import Emitters
 from stillray.render.shading.lights.environment import Environment
 from stillray.render.shading.lights.punctual import Punctual
-from stillray.render.shading.lights.source import SHARP, LightSample, Source
+from stillray.render.shading.lights.source import SHARP, LightSample, Source, either, scaled
 from stillray.render.shading.material_table import MaterialTable
 from stillray.render.shading.surface import Surface
-from stillray.render.vector import TINY, Vec3, select
+from stillray.render.vector import TINY, Vec3
 
 STRATEGIES = ("mis", "light", "bsdf")
+CHOICES = ("auto", "power", "grid", "all")
 
 
 @dataclass(eq=False)
@@ -45,13 +47,21 @@ class LightSet:
         cutouts: Cutouts | None,
         radius: Tensor,
         strategy: str,
+        choice: str = "power",
+        lighting: str = "physical",
     ) -> LightSet:
+        check_choice("light_choice", choice, CHOICES)
         sky = Environment.of(scene, radius)
-        kinds = [Emitters.of(scene, geometry, materials, cutouts), Punctual.of(scene, radius), sky]
+        emitters = Emitters.of(scene, geometry, materials, cutouts)
+        kinds = [emitters, Punctual.of(scene, radius, lighting), sky]
         sources: list[Source] = [source for source in kinds if source is not None]
         total = sum(source.power + TINY for source in sources)
         shares = [((s.power + TINY) / total + 1 / len(sources)) / 2 for s in sources]
         return LightSet(sources, shares, sky, strategy)
+
+    @property
+    def punctual(self) -> Punctual | None:
+        return next((one for one in self.sources if isinstance(one, Punctual)), None)
 
     def apart(self) -> tuple[LightSet, LightSet]:
         """The sources that end a ray, and those that it passes through, each with its share."""
@@ -64,39 +74,49 @@ class LightSet:
         return part(True), part(False)
 
     def sample(
-        self, surface: Surface, kind: Tensor, pick: Tensor, u: Tensor, v: Tensor
+        self,
+        surface: Surface,
+        kind: Tensor,
+        pick: Tensor,
+        u: Tensor,
+        v: Tensor,
+        bounced: bool = False,
+        normal: Vec3 | None = None,
     ) -> LightSample:
         """One light sample a hit, from the source that `kind` chooses."""
         zero = torch.zeros_like(kind)
         result, passed = LightSample(surface.normal, zero, Vec3.full(kind, 0.0), zero), zero
         for source, share in zip(self.sources, self.shares):
-            own, chosen = source.sample(surface, pick, u, v), kind >= passed
-            density = (own.density * share).where(own.density < SHARP, SHARP)
-            result = LightSample(
-                select(chosen, own.direction, result.direction),
-                own.reach.where(chosen, result.reach),
-                select(chosen, own.weight / share, result.weight),
-                density.where(chosen, result.density),
-            )
-            passed = passed + share
+            if isinstance(source, Punctual):
+                own = source.sample(surface, pick, u, v, normal or surface.normal)
+            else:
+                own = source.sample(surface, pick, u, v)
+            own = replace(own, weight=own.weight / share, density=scaled(own.density, share))
+            result, passed = either(kind >= passed, own, result), passed + share
         return result
 
-    def arriving(
+    def arriving(self, *args, split: bool = False):  # type: ignore[no-untyped-def]
+        return self.met(*args) if split else self.met(*args)[0]
+
+    def met(
         self, rays: Rays, surface: Surface, pick: Tensor, density: Tensor, seen: Tensor
-    ) -> Vec3:
+    ) -> tuple[Vec3, Vec3 | None]:
         """The light that BSDF samples of this density run into, weighted against light samples.
 
-        Where `seen`, the camera's own view of surfaces and sky is left to the guides' walk.
+        Where `seen`, the camera's own view of surfaces and sky is left to the guides' walk. The
+        second result is what gains add to it for a diffuse lobe, if the scene has any.
         """
-        total = Vec3.full(pick, 0.0)
+        total, gained = Vec3.full(pick, 0.0), None
         for source, share in zip(self.sources, self.shares):
             arrival = source.arriving(rays, surface, pick)
-            light_density = (arrival.density * share).where(arrival.density < SHARP, SHARP)
+            light_density = scaled(arrival.density, share)
             weight = (1 - self.light_weight(light_density, density)).where(density > 0, 1.0)
             if source.in_view:
                 weight = weight.where(~seen, 0.0)
             total = total + arrival.radiance * weight
-        return total
+            if arrival.gain is not None:
+                gained = arrival.radiance * (weight * (arrival.gain - 1))
+        return total, gained
 
     def light_weight(self, light_density: Tensor, bsdf_density: Tensor) -> Tensor:
         """The light sample's part of a direction; the BSDF sample has the rest."""

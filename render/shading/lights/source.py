@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
+import torch
 from torch import Tensor
 
 from stillray.render.rays.query import Rays
 from stillray.render.shading.surface import Surface
-from stillray.render.vector import Vec3
+from stillray.render.vector import Vec3, select
 
 SHARP = 1e15
 """The density of a light that has no size, and the most that any density can be."""
@@ -21,20 +22,23 @@ class LightSample:
         reach: how far a shadow ray must be clear, in metres.
         weight: the radiance that arrives over the density.
         density: over solid angle, detached; 0 where no light can arrive.
+        gain: the factor on what a diffuse lobe takes of it; None if that is 1 for all lights.
     """
 
     direction: Vec3
     reach: Tensor
     weight: Vec3
     density: Tensor
+    gain: Tensor | None = None
 
 
 @dataclass(eq=False)
 class Arrival:
-    """The radiance that N rays run into, and `sample`'s density in their directions."""
+    """The radiance that N rays run into, and `sample`'s density and gain that way."""
 
     radiance: Vec3
     density: Tensor
+    gain: Tensor | None = None
 
 
 class Spot(Protocol):
@@ -77,3 +81,21 @@ def with_floor(power: Tensor, size: Tensor, share: float) -> Tensor:
     Without samples, a part that is 0 would get no gradient and stay 0.
     """
     return power + size * (share * power.sum() / size.sum()).clamp(min=1e-12)
+
+
+def scaled(density: Tensor, factor: Tensor) -> Tensor:
+    """Densities times a factor. A sharp one stays sharp."""
+    return (density * factor).where(density < SHARP, SHARP)
+
+
+def either(condition: Tensor, chosen: LightSample, otherwise: LightSample) -> LightSample:
+    """`torch.where` for samples."""
+    gains = [1.0 if one.gain is None else one.gain for one in (chosen, otherwise)]
+    has_gain = chosen.gain is not None or otherwise.gain is not None
+    return LightSample(
+        select(condition, chosen.direction, otherwise.direction),
+        chosen.reach.where(condition, otherwise.reach),
+        select(condition, chosen.weight, otherwise.weight),
+        chosen.density.where(condition, otherwise.density),
+        torch.where(condition, *gains) if has_gain else None,
+    )
