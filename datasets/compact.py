@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any
 
@@ -57,6 +57,15 @@ class Clip:
         check_shape("Clip.references", self.references, (frames, "K", *picture))
         if as_number("Clip.exposure", self.exposure) <= 0:
             raise ArgumentError(f"Clip.exposure must be above 0, not {self.exposure}")
+        self.noisy = [
+            replace(one, clear_air=one.inscatter is None or not one.inscatter.any())
+            for one in self.noisy
+        ]
+
+    @property
+    def clear_air(self) -> bool:
+        """Whether no version shows the light of fog."""
+        return all(version.clear_air for version in self.noisy)
 
     @property
     def frames(self) -> int:

@@ -9,7 +9,9 @@ from itertools import product
 import torch
 from torch import Tensor, nn
 
-from stillray.denoise.history import History, as_history
+from stillray.denoise.fog.apart import with_fog_apart
+from stillray.denoise.fog.temporal import HistoryWithFog
+from stillray.denoise.history import as_history
 from stillray.denoise.inputs import admitted, read
 from stillray.denoise.lobes import lighting_of, shaded
 from stillray.denoise.pixels import CENTER_TAP, LEAST_SCALE, Region, dot, neighbor_pairs, pair
@@ -30,7 +32,7 @@ LUMINANCE_EPSILON = 1e-3
 
 
 @dataclass(eq=False, kw_only=True)
-class SvgfHistory(History):
+class SvgfHistory(HistoryWithFog):
     """What `Svgf` carries from frame to frame.
 
     Attributes:
@@ -68,6 +70,9 @@ class Svgf(nn.Module):
         """The linear float32 image `[B, 3, H, W]`, and the history to pass with the next frame."""
         frame = admitted(frame)
         past = None if self._without == "accumulate" else as_history(history, SvgfHistory)
+        return with_fog_apart(self._filter, frame, past)
+
+    def _filter(self, frame: Frame, past: SvgfHistory | None) -> tuple[Tensor, SvgfHistory]:
         now, geometry = _integrate(frame, past), _Geometry(frame)
         young = 0 if self._without == "spatial_variance" else TEMPORAL_VARIANCE_FRAMES
         lighting, variance = now.lighting, _variance(now, geometry, young)

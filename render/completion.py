@@ -35,4 +35,4 @@ def completed(frame: Frame) -> Frame:
         if "position" in lacking and (frame.camera is None or lacking >= {"depth", "first_depth"}):
             lacking.add("previous_position")  # the frame's own is in a world that is not known
     changes |= {name: buffer for name, buffer in stand_ins.items() if name in lacking}
-    return replace(frame, **changes)
+    return replace(frame, **changes, clear_air=frame.clear_air or "inscatter" in lacking)

@@ -56,6 +56,8 @@ class Frame:
             chose the lobe; 0 if none did. A ray that escapes counts as the scene's diagonal.
         object_id, material_id: int32; -1 for the sky.
         jitter: `[B, 2]`, pixels from the centre; None if each sample drew its own place.
+        clear_air: a promise that `inscatter` is all zero, which spares denoisers their fog filter
+            without a look at the device. Unset it if you give such a frame an `inscatter`.
 
     The rest tell of the samples. They are not among `buffers()`, and no denoiser needs them.
 
@@ -90,6 +92,7 @@ class Frame:
     camera: Camera | None = None
     previous_camera: Camera | None = None
     jitter: Tensor | None = None
+    clear_air: bool = False
     spp: int | Tensor | None = None
     variance: Tensor | None = None
     samples: dict[str, Tensor] | None = None
@@ -102,6 +105,7 @@ class Frame:
             check_shape(f"Frame.{name}", buffer, (views, CHANNELS[name], height, width))
         if self.jitter is not None:
             check_shape("Frame.jitter", self.jitter, (views, 2))
+        check_choice("Frame.clear_air", self.clear_air, (True, False))
         if isinstance(self.spp, Tensor):
             check_shape("Frame.spp", self.spp, (views, 1, height, width))
             if self.spp.is_floating_point():
@@ -237,7 +241,9 @@ def _collate(frames: Sequence[Frame], **_: Any) -> Frame:
             raise ArgumentError(f"frames cannot be batched: only some of them have {name}")
     if len({frame.color.shape[2:] for frame in frames}) > 1:
         raise ArgumentError("frames cannot be batched: their sizes differ")
-    return map_tensors(lambda *parts: torch.cat(parts), *frames)
+    batch = map_tensors(lambda *parts: torch.cat(parts), *frames)
+    batch.clear_air = all(frame.clear_air for frame in frames)
+    return batch
 
 
 default_collate_fn_map[Frame] = _collate

@@ -60,6 +60,7 @@ def merge(frames: Sequence[Frame]) -> Frame:
         camera=frames[0].camera,
         previous_camera=frames[0].previous_camera,
         jitter=_common_jitter(frames),
+        clear_air=all(frame.clear_air for frame in frames),
         spp=counts.sum(dim=0).int() if any(torch.is_tensor(one) for one in spps) else sum(spps),
         variance=_variance(frames, stacks["color"], counts),
         samples=_joined_samples(frames, counts),

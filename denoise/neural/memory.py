@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from stillray.denoise.history import History
+from stillray.denoise.fog.temporal import HistoryWithFog
 from stillray.denoise.inputs import read
 from stillray.denoise.lobes import albedos_of, remoteness_of
 from stillray.denoise.reflections import slide_of_reflections
@@ -51,7 +51,7 @@ class Memory:
 
 
 @dataclass(eq=False, kw_only=True)
-class NeuralHistory(History):
+class NeuralHistory(HistoryWithFog):
     """The lighting so far, and the surfaces that it lies on.
 
     Attributes:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
+from stillray.denoise.fog.apart import with_fog_apart
 from stillray.denoise.history import as_history, check_floats
 from stillray.denoise.inputs import admitted, with_a_camera_a_view
 from stillray.denoise.launch import may_launch
@@ -79,7 +80,10 @@ class NeuralDenoiser(nn.Module):
             check_floats(history.memory, device)
         if frame.camera is not None and frame.previous_camera is not None:
             frame = with_a_camera_a_view(frame)
+        return with_fog_apart(self._filter, frame, history)
+
+    def _filter(self, frame: Frame, history: NeuralHistory | None) -> tuple[Tensor, NeuralHistory]:
         parameters = dict(self.network.named_parameters(remove_duplicate=False))
-        if self.kernels and may_launch(device, (parameters, frame, history)):
+        if self.kernels and may_launch(frame.color.device, (parameters, frame, history)):
             return run_kernels(frame, history, HalfNetwork(parameters))
         return run_steps(frame, history, self.network, exact=not self.training)

@@ -2,10 +2,12 @@
 
 import copy
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from stillray.denoise.fog.apart import filter_fog, with_fog_apart
 from stillray.denoise.history import as_history, check_floats
 from stillray.denoise.inputs import admitted, with_a_camera_a_view
 from stillray.denoise.launch import may_launch
@@ -23,8 +25,9 @@ class Relax(nn.Module):
     """A ReLAX-like filter over space and time, for sequences with few samples a pixel.
 
     It filters diffuse and specular lighting apart, with the surface's colour divided out; emission
-    and the sky pass around it. It comes frozen, and `.requires_grad_()` makes its constants
-    trainable. It runs on the frame's device, wherever the module is.
+    and the sky pass around it, and fog has a filter of its own. It comes frozen, and
+    `.requires_grad_()` makes its constants trainable. It runs on the frame's device, wherever the
+    module is.
 
     Args:
         passes: à-trous passes; n of them reach 2**n - 1 pixels each way.
@@ -63,10 +66,7 @@ class Relax(nn.Module):
     ) -> tuple[Tensor, RelaxHistory]:
         """The linear float32 image `[B, 3, H, W]`, and the history to pass with the next frame."""
         frame, history, on = self._admit(frame, history)
-        table = self._table(frame.color.device)
-        if self.kernels and may_launch(frame.color.device, (table, frame, history)):
-            return run_kernels(frame, history, table, on, self.passes)
-        return Stages(Constants(*table), on, self.passes).run(frame, history)
+        return with_fog_apart(partial(self._filter, on), frame, history)
 
     def stages(self, frame: Frame, history: RelaxHistory | None = None) -> dict[str, Tensor]:
         """The output `[B, C, H, W]` of each stage that this call would run, in their order."""
@@ -78,6 +78,9 @@ class Relax(nn.Module):
             outputs.update(zip(names, output.unbind(1)) if output.ndim == 5 else {name: output})
 
         Stages(self.constants(frame.color.device), on, self.passes, keep).run(frame, history)
+        if not frame.clear_air:
+            outputs["fog"], fog = filter_fog(frame, history)
+            outputs["fog_history_length"] = fog.length
         return outputs
 
     def ablations(self) -> dict[str, "Relax"]:
@@ -91,6 +94,14 @@ class Relax(nn.Module):
                 else:
                     other.switches = self.switches._replace(**{stage: False})
         return copies
+
+    def _filter(
+        self, on: Switches, frame: Frame, history: RelaxHistory | None
+    ) -> tuple[Tensor, RelaxHistory]:
+        table = self._table(frame.color.device)
+        if self.kernels and may_launch(frame.color.device, (table, frame, history)):
+            return run_kernels(frame, history, table, on, self.passes)
+        return Stages(Constants(*table), on, self.passes).run(frame, history)
 
     def _table(self, device: str | torch.device) -> Tensor:
         held = dict(self.log_constants.named_parameters(remove_duplicate=False))

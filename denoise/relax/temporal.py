@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from stillray.denoise.history import History
+from stillray.denoise.fog.temporal import HistoryWithFog
 from stillray.denoise.relax.constants import Constants
 from stillray.denoise.relax.reflections import Reflections
 from stillray.denoise.reprojection import Lookup, Surfaces
@@ -39,7 +39,7 @@ class Accumulation:
 
 
 @dataclass(eq=False, kw_only=True)
-class RelaxHistory(History):
+class RelaxHistory(HistoryWithFog):
     """The lighting so far, and the surfaces that it lies on.
 
     Attributes:

@@ -30,12 +30,16 @@ class Gradient:
 
 
 class ReplayedGradient(Gradient):
-    """The same without Python between the kernels. Results last until the next call."""
+    """The same without Python between the kernels. Results last until the next call.
+
+    It is captured again when fog comes or goes, since a denoiser then takes other steps.
+    """
 
     _graph: torch.cuda.CUDAGraph | None = None
+    _inputs: tuple[Sequence[Pair], Any]
 
     def __call__(self, pairs: Sequence[Pair], history: Any) -> tuple[Tensor, Any]:
-        if self._graph is None:
+        if self._graph is None or pairs[0].noisy.clear_air != self._inputs[0][0].noisy.clear_air:
             self._graph = self._capture(pairs, history)
         held, given = tensors_of(self._inputs), tensors_of((pairs, history))
         if [one.shape for one in held] != [one.shape for one in given]:

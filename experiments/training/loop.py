@@ -32,6 +32,7 @@ class Loop:
             shared = DistributedDataParallel(shared, find_unused_parameters=True)
         self._gradient = (ReplayedGradient if plan.config.cuda_graph else Gradient)(shared)
         self._blank: Any = None
+        self._clear_air = True
 
     def run(self, records: Records | None, began: float) -> Iterator[float]:
         """Train until the steps or the time are spent, and yield each new mean of the loss."""
@@ -75,6 +76,8 @@ class Loop:
     def _no_history(self, pairs: Sequence[Pair]) -> Any:
         """None; or, so that every frame runs the same compiled program, a history that is reset."""
         config, frame = self.plan.config, pairs[0].noisy
+        if frame.clear_air != self._clear_air:  # fog adds to a history
+            self._blank, self._clear_air = None, frame.clear_air
         if self._blank is None and (config.compile or config.cuda_graph):
             denoiser = self.learner.denoiser
             with self._window.autocast(self.plan.device):

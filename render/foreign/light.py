@@ -22,9 +22,11 @@ def complete_light(frame: Frame, found: Tensor) -> dict[str, Tensor]:
     """Emission, both lobes and their albedos. `found` `[B, 1, H, W]` is False for the sky.
 
     Light that the frame's parts leave over goes to the lobes that it lacks, or else to emission.
+    Its `inscatter` is part of that.
     """
     color = frame.color.float()
-    rest = color if frame.emission is None else color - frame.emission
+    known = frame.inscatter if frame.emission is None else frame.emission
+    rest = color if known is None else color - known
     given = {albedo: getattr(frame, lobe) for lobe, albedo in ALBEDO_OF.items()}
     given = {albedo: lobe for albedo, lobe in given.items() if lobe is not None}
     bare = {albedo: lobe for albedo, lobe in given.items() if getattr(frame, albedo) is None}
@@ -39,7 +41,7 @@ def complete_light(frame: Frame, found: Tensor) -> dict[str, Tensor]:
     lacking = [lobe for lobe in ALBEDO_OF if getattr(frame, lobe) is None]
     if not lacking:
         if frame.emission is None:
-            return parts | {"emission": rest}
+            return parts | {"emission": rest if known is None else known + rest}
         return parts | ({"emission": frame.emission + rest} if bare else {})
 
     # Rounding leaves a little less than nothing over, which a denoiser would take for damage.
@@ -47,7 +49,7 @@ def complete_light(frame: Frame, found: Tensor) -> dict[str, Tensor]:
     if frame.emission is None:
         passes = passes | _lamps(rest)
     direct, reflected = rest.where(passes, 0.0), rest.where(~passes, 0.0)
-    parts["emission"] = direct if frame.emission is None else frame.emission + direct
+    parts["emission"] = direct if known is None else known + direct
     if len(lacking) == 2:
         return parts | _both_lobes(frame, reflected, found & ~passes.all(dim=1, keepdim=True))
     albedo = ALBEDO_OF[lacking[0]]

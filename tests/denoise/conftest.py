@@ -55,7 +55,7 @@ def wall():
             "diffuse_distance": full(1.0),
             "specular_distance": full(1.0),
         }
-        return Frame(**buffers | changes)
+        return Frame(**buffers | {"clear_air": "inscatter" not in changes} | changes)
 
     return make
 

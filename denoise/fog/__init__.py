@@ -1,0 +1,1 @@
+"""The filter for the light of fog, which goes over a denoised picture."""
