@@ -6,7 +6,7 @@ import numpy as np
 
 from stillray.render.io.glb.document import Document, Json
 from stillray.render.io.gltf.textures import NEAREST, TRANSFORM, WRAPS
-from stillray.render.scene.mapping import PLAIN, TextureMapping
+from stillray.render.scene.mapping import PLAIN, TextureMapping, current_matrix
 
 _WRAP_CODES = {name: code for code, name in WRAPS.items()}
 
@@ -17,14 +17,14 @@ def write_use(document: Document, image: int, mapping: TextureMapping, label: st
     sampler |= {"magFilter": NEAREST} if mapping.nearest else {}
     texture = {"source": image, "sampler": document.share("samplers", sampler)}
     use = {"index": document.share("textures", texture), "texCoord": int(mapping.uv_set)}
-    if mapping.matrix == PLAIN.matrix:
+    if current_matrix(mapping) == PLAIN.matrix:
         return use
     return use | document.extended({TRANSFORM: _transform(mapping, document, label)})
 
 
 def _transform(mapping: TextureMapping, document: Document, label: str) -> Json:
     """A scale, then a turn, then an offset, which cannot shear."""
-    (a, b, u), (c, d, v) = mapping.matrix
+    (a, b, u), (c, d, v) = current_matrix(mapping)
     angle = math.atan2(-c, a) if a or c else math.atan2(b, d)
     cos, sin = math.cos(angle), math.sin(angle)
     (across, shear), (_, down) = np.array([[cos, -sin], [sin, cos]]) @ [[a, b], [c, d]]

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import check_finite
@@ -49,8 +50,8 @@ def write_lights(document: Document, lights: Lights) -> list[Json]:
     """A node for each light."""
     columns = {}
     for key, values in vars(lights).items():
-        if not key.startswith("_"):
-            check_finite(f"scene.lights.{key}", values)
+        if isinstance(values, Tensor):
+            check_finite(f"scene.lights.{key}", values.clamp(max=0) if key == "reach" else values)
             columns[key] = values.double().numpy(force=True)
     entries, nodes = [], []
     for index in range(len(lights)):
@@ -71,6 +72,8 @@ def _light(row: dict[str, Any], document: Document, label: str) -> Json:
     rgb = row["intensity"].clip(min=0)
     light = {"color": (rgb / (rgb.max() or 1)).tolist(), "intensity": float(rgb.max())}
     light |= as_extras({"size": float(row["size"])} if row["size"] > 0 else {})
+    if 0 < row["reach"] < math.inf and not row["is_sun"]:
+        light["range"] = float(row["reach"])
     if row["is_sun"] or row["inner_angle"] >= _NO_CONE:
         return {"type": "directional" if row["is_sun"] else "point"} | light
     if row["outer_angle"] > _WIDEST_CONE:

@@ -36,16 +36,22 @@ def read_light(entry: Entry, contents: Contents) -> Light:
     size = extras_of(entry).number("size", 0)
     if kind == "directional":
         return SunLight(direction=_AHEAD, irradiance=strength, angle=size)
+    reach = None
     if "range" in entry:
-        contents.note("the range of lights is ignored; they fall off with the square of distance")
+        reach = max(entry.number("range"), 0) or None  # some exporters write 0 for no range
+        contents.note(
+            "the range of lights is their reach, which only linear and engine lighting heed; "
+            "else they fall off with the square of distance"
+        )
     if kind == "point":
-        return PointLight(position=_ORIGIN, intensity=strength, radius=size)
+        return PointLight(position=_ORIGIN, intensity=strength, radius=size, reach=reach)
     spot = entry.child("spot")
     return SpotLight(
         position=_ORIGIN,
         direction=_AHEAD,
         intensity=strength,
         radius=size,
+        reach=reach,
         inner_angle=math.degrees(spot.number("innerConeAngle", 0)),
         outer_angle=math.degrees(spot.number("outerConeAngle", math.pi / 4)),
     )
