@@ -1,0 +1,1 @@
+"""Fog in zones, height fog, and the light that they scatter towards the eye."""
