@@ -18,6 +18,28 @@ camera:
   target: null
   up: null
   fov_y: null               # degrees
+  fov_4_3: null             # or degrees across a 4:3 screen, as games give it; any other shows more
+  aperture: null            # the lens's diameter in metres; 0 is a pinhole
+  focus: null               # the depth that it shows sharp, or auto: what the centre shows
+  stereo: null              # metres between two eyes, shown side by side by render and demo
+  convergence: null         # the depth at which they agree, or auto: the first view's median
+wetness: null               # 0 to 1, of the ground that is open to the sky
+flashlight:                 # true, false, or any of these, which switch it on
+  intensity: null           # [r,g,b], the irradiance at 1 m
+  offset: null              # [right,up,back] from the eye, in metres
+  haze: null                # scattering a metre, which shows the beam
+height_fog:                 # false, or these
+  density: null             # extinction a metre, at height
+  height: null
+  falloff: null             # metres up in which it thins by e
+  color: null               # [r,g,b], the light that things fade to
+zones: null                 # boxes: [{low:[x,y,z],high:[x,y,z],ambient:[r,g,b],fog:0.1,fog_color:[r,g,b]}]
+hidden: null                # objects' names or indices: seen only in mirrors and through glass
+shadowless: null            # those that light passes, such as lamps' fittings
+characters: null            # those that tracer.lighting=engine shades as figures
+materials:
+  guess: null               # true takes each material's kind, such as brick or glass, from its names
+  overrides: null           # by pattern, a kind or values: {floor*:tile,sign*:{glow_gain:10}}
 fps: 30
 width: auto                 # give one of these two and the other keeps the scene's aspect
 height: auto

@@ -13,18 +13,20 @@ from stillray.render.io.files import PathLike, blaming, existing_file
 
 _EYE, _TARGET, _UP = ([f"{name}_{axis}" for axis in "xyz"] for name in ("eye", "target", "up"))
 _REQUIRED = ["time", *_EYE, *_TARGET]
-_OPTIONAL = ["fov_y", *_UP]
+_OPTICS = ["fov_y", "aperture", "focus_distance"]
+_OPTIONAL = [*_OPTICS, *_UP]
 
 Keyframe = dict[str, float]
 
 
-def read_camera_file(path: PathLike, times: Sequence[float], fov_y: float) -> list[Camera]:
+def read_camera_file(path: PathLike, times: Sequence[float], like: Camera) -> list[Camera]:
     """The cameras at `times`, in seconds: linear between keyframes, and held beyond them.
 
-    `fov_y` serves a file without that column.
+    The camera `like` gives the field of view and the lens, where the file has no such column.
     """
     file = existing_file("camera path", path)
-    defaults = {"fov_y": fov_y, "up_x": 0.0, "up_y": 1.0, "up_z": 0.0}
+    defaults = {name: getattr(like, name).item() for name in _OPTICS}
+    defaults |= {"up_x": 0.0, "up_y": 1.0, "up_z": 0.0}
     with blaming(file):
         keyframes = _read_keyframes(file, defaults)
         columns = {name: [keyframe[name] for keyframe in keyframes] for name in keyframes[0]}
@@ -38,7 +40,7 @@ def read_camera_file(path: PathLike, times: Sequence[float], fov_y: float) -> li
 
 def _camera(keyframe: Keyframe) -> Camera:
     eye, target, up = ([keyframe[name] for name in names] for names in (_EYE, _TARGET, _UP))
-    return Camera.look_at(eye, target, up, keyframe["fov_y"])
+    return Camera.look_at(eye, target, up, **{name: keyframe[name] for name in _OPTICS})
 
 
 def _read_keyframes(file: Path, defaults: Keyframe) -> list[Keyframe]:
@@ -53,6 +55,8 @@ def _read_keyframes(file: Path, defaults: Keyframe) -> list[Keyframe]:
             keyframe = defaults | {name: _number(name, cell) for name, cell in zip(header, cells)}
             if keyframes and keyframe["time"] <= keyframes[-1]["time"]:
                 raise FileError("time must increase from row to row")
+            if len({one["focus_distance"] == 0 for one in (*keyframes[-1:], keyframe)}) > 1:
+                raise FileError("focus_distance must be 0, for auto focus, in all rows or in none")
             _camera(keyframe)  # a bad keyframe is named even if no frame falls on it
         keyframes.append(keyframe)
     if not keyframes:

@@ -44,7 +44,7 @@ def camera_path(
         path: "still"; "orbit", which swings about what the camera sees; "dolly", which moves along
             the view; a CSV file of keyframes; or "auto", the scene's own camera if that moves and
             else an orbit. Orbits and dollies keep clear of the scene as it is at time 0.
-        start: the camera to start from, or its index in `scene.cameras`.
+        start: the camera to start from, or its index in `scene.cameras`. Its lens is kept.
     """
     check_path(path)
     times = frame_times(frames, fps)
@@ -57,7 +57,7 @@ def camera_path(
     if len(first) != 1:
         raise ArgumentError(f"a path starts from one camera, not a batch of {len(first)}")
     if path not in PATH_NAMES:
-        return [one.to(scene.device) for one in read_camera_file(path, times, float(first.fov_y))]
+        return [one.to(scene.device) for one in read_camera_file(path, times, first)]
     if not all(all(map(torch.equal, tensors_of(one), tensors_of(first))) for one in own):
         return own
     if path == "still" or frames == 1:
@@ -86,7 +86,7 @@ def frame_times(frames: int, fps: float) -> list[float]:
 
 def _orbit(scene: Scene, camera: Camera) -> Move:
     eye, forward = camera.eye[0], camera.forward[0]
-    pivot = eye + forward * _subject_depth(scene, camera)
+    pivot = eye + forward * subject_depth(scene, camera)
     looks_vertically = abs(float(forward[1])) > 0.9
     axis = camera.to_world[0, :3, 1] if looks_vertically else torch.tensor([0.0, 1.0, 0.0])
     arc = torch.linalg.cross(axis, eye - pivot) * math.radians(_ORBIT_DEGREES)
@@ -95,7 +95,7 @@ def _orbit(scene: Scene, camera: Camera) -> Move:
 
 
 def _dolly(scene: Scene, camera: Camera) -> Move:
-    wish = camera.forward[0] * _DOLLY_SHARE * _subject_depth(scene, camera)
+    wish = camera.forward[0] * _DOLLY_SHARE * subject_depth(scene, camera)
     step = wish * _free_share(scene, camera.eye[0], wish, _PROBE_DEGREES)
     return lambda share: placement(step * share)
 
@@ -116,7 +116,7 @@ def _free_share(scene: Scene, eye: Tensor, step: Tensor, cone: float) -> float:
     return ahead if 2 * ahead >= back else -back
 
 
-def _subject_depth(scene: Scene, camera: Camera) -> float:
+def subject_depth(scene: Scene, camera: Camera) -> float:
     """The median depth of what the camera sees; if that is only sky, how far off the scene is."""
     depths = _depths(scene, camera)
     if len(depths):
@@ -127,6 +127,7 @@ def _subject_depth(scene: Scene, camera: Camera) -> float:
 def _depths(scene: Scene, camera: Camera) -> Tensor:
     """`[N]` on the CPU: the depth of each first hit in a small square picture."""
     tracer = PathTracer(bounces=0, compile=False)
+    camera = replace(camera, aperture=torch.zeros(1))  # a lens must not change the path
     frame = tracer(scene, camera, width=_PROBE_PIXELS, height=_PROBE_PIXELS, jitter=(0, 0))
     assert frame.first_depth is not None
     return frame.first_depth[frame.first_depth > 0].cpu()

@@ -46,6 +46,7 @@ def with_ball(scene: Scene, camera: Camera) -> Scene:
 def _depths(scene: Scene, camera: Camera) -> Tensor:
     """`[H, W]` on the CPU, of a square picture. Sky, and what is far, count as the median depth."""
     tracer = PathTracer(bounces=0, compile=False)
+    camera = replace(camera, aperture=torch.zeros(1))  # a lens must not move the prop
     frame = tracer(scene.at(0.0), camera, width=_PROBE_PIXELS, height=_PROBE_PIXELS, jitter=(0, 0))
     assert frame.first_depth is not None
     depths = frame.first_depth[0, 0].cpu()

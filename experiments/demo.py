@@ -58,6 +58,8 @@ def _denoise_clip(plan: Plan, scene: Scene, cameras: list[Camera], folder: Path)
     """Trace, denoise, score and write frame by frame, so that a clip of any length fits."""
     name, denoisers = plan.denoiser_name, {plan.denoiser_name: plan.denoiser, **plan.rivals}
     histories: dict[str, Any] = dict.fromkeys([NOISY, *denoisers])
+    eyes = plan.settings.scene.views
+    scores = partial(score, exposure=scene.exposure, eyes=eyes)
     clip = Clip({one: {} for one in histories})
     with progress_bars() as bars:
         traced = partial(bars.advance, bars.add_task("Tracing", total=plan.paths))
@@ -71,14 +73,15 @@ def _denoise_clip(plan: Plan, scene: Scene, cameras: list[Camera], folder: Path)
             for one, module in denoisers.items():
                 frame = map_tensors(Tensor.clone, pair.noisy)  # a user's denoiser may work in place
                 images[one], histories[one] = denoise(one, module, frame, histories[one])
+            images = {one: torch.cat(image.chunk(eyes), dim=3) for one, image in images.items()}
             clip.pictures = {"noisy": images[NOISY][0], "denoised": images[name][0]}
             clip.rivals = {one: images[one][0] for one in plan.rivals}
             if pair.reference is not None and pair.reference_halves is not None:
                 clip.pictures["reference"] = pair.reference[0]
                 clip.reference_half = pair.reference_halves[0]
                 for one, image in images.items():
-                    clip.scores[one][index] = score(image, pair.reference, scene.exposure)
-                clip.floor[index] = score(pair.reference_halves, pair.reference, scene.exposure)
+                    clip.scores[one][index] = scores(image, pair.reference)
+                clip.floor[index] = scores(pair.reference_halves, pair.reference)
             for kind, file in plan.picture_files(index):
                 _write_picture(folder / file, clip.pictures[kind], plan.settings, scene.exposure)
     return clip

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import torch
 from omegaconf import DictConfig
 from torch import Tensor, nn
+from torch.utils.data import default_collate
 
 from stillray.datasets import Pair, render_clip
 from stillray.datasets.clips import half_of, last_of_parts
@@ -23,6 +25,7 @@ from stillray.render import Camera, Scene
 from stillray.render.checks import as_count, as_floats, check_choice
 from stillray.render.integrators.render_pass import Progress
 from stillray.render.integrators.tracer import MOST_SPP
+from stillray.render.records import map_tensors
 
 _MOST_FRAMES = 10_000  # file names have four digits
 
@@ -53,7 +56,7 @@ class Plan:
 
     @classmethod
     def read(cls, config: DictConfig) -> Plan:
-        settings = Settings.read(config)
+        settings = Settings.read(config, stereo=True)
         chosen = partial(or_auto, config, device=settings.device)
         frames = as_count("frames", chosen("frames"), 1, _MOST_FRAMES)
         name, denoiser = build_denoiser(config.get("denoiser"), settings.device)
@@ -91,7 +94,7 @@ class Plan:
     def paths(self) -> int:
         noisy = math.prod(self.render_size) * self.frames * self.repeats * self.spp
         pixels = self.settings.width * self.settings.height
-        return noisy + pixels * len(self.scored) * self.reference_spp
+        return (noisy + pixels * len(self.scored) * self.reference_spp) * self.settings.scene.views
 
     @property
     def render_size(self) -> tuple[int, int]:
@@ -101,7 +104,21 @@ class Plan:
         return self.resolve.render_size
 
     def pairs(self, scene: Scene, cameras: list[Camera], progress: Progress) -> Iterator[Pair]:
-        """The clip. For a resolve it is traced as that asks, with references of its output."""
+        """The clip. Of a stereo pair, the batch holds the left eye's repeats and then the right's,
+        and the references lie side by side.
+        """
+        eyes = [
+            self._eye(
+                scene, [one[eye] for one in cameras], self.settings.seed ^ eye << 62, progress
+            )
+            for eye in range(self.settings.scene.views)
+        ]
+        return eyes[0] if len(eyes) == 1 else map(_both_eyes, *eyes)
+
+    def _eye(
+        self, scene: Scene, cameras: list[Camera], seed: int, progress: Progress
+    ) -> Iterator[Pair]:
+        """One view's clip. For a resolve it is traced as that asks, with references of its size."""
         settings, tracer, (width, height) = self.settings, self.settings.tracer, self.render_size
         jitter: Any = self.jitter
         if self.resolve is not None:
@@ -116,13 +133,20 @@ class Plan:
             reference_spp=self.reference_spp,
             reference_frames=self.scored,
             repeats=self.repeats,
-            seed=settings.seed,
+            seed=seed,
             jitter=jitter,
             output_size=None if self.resolve is None else (settings.width, settings.height),
             fps=settings.fps,
             tracer=tracer,
             progress=progress,
         )
+
+
+def _both_eyes(left: Pair, right: Pair) -> Pair:
+    clean = [(eye.reference, eye.reference_halves) for eye in (left, right)]
+    reference, halves = map_tensors(lambda *eyes: torch.cat(eyes, dim=3), *clean)
+    noisy = default_collate([left.noisy, right.noisy])
+    return Pair(noisy=noisy, reference=reference, reference_halves=halves)
 
 
 def _rivals(config: DictConfig, settings: Settings, own: str) -> dict[str, nn.Module]:

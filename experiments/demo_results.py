@@ -1,6 +1,6 @@
 """What `stillray demo` measured, as `Results`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from omegaconf import DictConfig
@@ -46,12 +46,14 @@ class Clip:
     stages: dict[str, Tensor] = field(default_factory=dict)
 
 
-def score(images: Tensor, reference: Tensor, exposure: float) -> dict[str, list[float]]:
-    """Each metric of the repeats `[R, 3, H, W]` of one frame."""
-    return {
-        name: [float(metric(image, reference, exposure)) for image in images]
-        for name, metric in METRICS.items()
-    }
+def score(images: Tensor, reference: Tensor, exposure: float, eyes: int) -> dict[str, list[float]]:
+    """Each metric of the repeats `[R, 3, H, W]` of one frame: its mean over side-by-side eyes."""
+
+    def of(image: Tensor, metric: Callable[..., Tensor]) -> float:
+        views = zip(image.chunk(eyes, dim=-1), reference.chunk(eyes, dim=-1))
+        return _mean([float(metric(*view, exposure)) for view in views])
+
+    return {name: [of(image, metric) for image in images] for name, metric in METRICS.items()}
 
 
 def demo_results(
@@ -90,7 +92,7 @@ def demo_results(
         galleries=[_last_frame(plan, clip, exposure), *([_stages(plan, stages)] * bool(stages))],
         facts=[
             settings.scene.name,
-            f"{settings.width}×{settings.height}",
+            f"{settings.width}×{settings.height}" + " an eye" * (settings.scene.views > 1),
             f"{plan.frames} frames at {plan.spp} spp",
             f"{settings.tracer.bounces} bounces",
             f"denoised by {', '.join([plan.denoiser_name, *plan.rivals])}",
@@ -114,6 +116,7 @@ def demo_results(
 def _rows(plan: Plan, clip: Clip, condition: dict[str, Value]) -> Iterator[Row]:
     """Frames share a history, so only repeats are independent, and each is averaged over them."""
     bins = [("all", None, plan.scored), *((f"frame_{at}", at, [at]) for at in plan.scored)]
+    pixels = plan.settings.width * plan.settings.height * plan.settings.scene.views
     for denoiser, scores in clip.scores.items():
         for name, at, frames in bins:
             for metric in METRICS:
@@ -129,7 +132,7 @@ def _rows(plan: Plan, clip: Clip, condition: dict[str, Value]) -> Iterator[Row]:
                     metric=metric,
                     condition=condition,
                     values=values,
-                    pixels=plan.settings.width * plan.settings.height * len(frames),
+                    pixels=pixels * len(frames),
                     at=at,
                     floor=floor,
                     near_floor=is_near,

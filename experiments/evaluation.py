@@ -85,8 +85,10 @@ def _study(config: DictConfig) -> tuple[partial[Any], Hooks]:
     shared["metrics"] = _metrics(config.metrics, device)
     scene = SceneSettings.read(config)
 
-    def stage(given: Scene | None, frames: int, path: str) -> tuple[Scene, list[Camera]]:
-        settings = replace(scene, camera={"path": path} | scene.camera)
+    def stage(
+        given: Scene | None, frames: int, path: str, screen: float
+    ) -> tuple[Scene, list[Camera]]:
+        settings = replace(scene, camera={"path": path} | scene.camera, screen=screen)
         return settings.stage(device, tracer, frames, config.fps, given)
 
     hooks = Hooks(stage, (scene.name, scene.aspect) if config.get("scene") else None)

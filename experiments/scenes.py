@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from stillray.datasets import camera_path
-from stillray.datasets.camera_paths import FPS, check_path
+from stillray.datasets.camera_paths import FPS
 from stillray.errors import ArgumentError
+from stillray.experiments.camera_keys import cameras_of, own_camera, read_camera_keys
+from stillray.experiments.config_values import not_null, positive
 from stillray.experiments.exposure import meter
+from stillray.experiments.game_keys import GAME_KEYS, GameKeys
 from stillray.render import Camera, PathTracer, Scene, load_scene
 from stillray.render.checks import as_count, as_number, check_choice
 from stillray.render.io import load_environment
@@ -21,8 +23,7 @@ from stillray.render.io.files import existing_file
 
 _ASPECT = 16 / 9
 _OVERRIDABLE = ("gltf_scene", "animation", "environment", "environment_rotation", "exposure")
-_KEYS = ("name", "path", "aspect", "camera", *_OVERRIDABLE)
-_CAMERA_KEYS = ("path", "index", "eye", "target", "up", "fov_y")
+_KEYS = ("name", "path", "aspect", "camera", *_OVERRIDABLE, *GAME_KEYS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class SceneSettings:
         path: the scene's file, unless `builder` holds a `_target_` and its arguments.
         aspect: the width over the height that suits the scene.
         camera: those of the `camera` keys that were given.
+        screen: the picture's own width over its height, once that is known.
     """
 
     name: str
@@ -45,16 +47,18 @@ class SceneSettings:
     environment_rotation: float | None
     exposure: float | str | None
     camera: dict[str, Any]
+    game: GameKeys
+    screen: float | None = None
 
     @classmethod
-    def read(cls, config: DictConfig) -> SceneSettings:
+    def read(cls, config: DictConfig, *, stereo: bool = False) -> SceneSettings:
         """From `scene`, and whichever of `environment`, `exposure` and so on the config has.
 
-        Without a `scene`, those others are for one that is handed to `load`.
+        Without a `scene`, those others are for one that is handed to `load`. Only a command that
+        can show a `stereo` pair is given one.
         """
-        keys = _given(config.get("scene") or {"_target_": "given"}, "scene")
+        keys = not_null(config.get("scene") or {"_target_": "given"}, "scene", "path")
         keys |= {key: config[key] for key in _OVERRIDABLE if config.get(key) is not None}
-        camera = _given(keys.get("camera"), "camera") | _given(config.get("camera"), "camera")
         builder = {key: value for key, value in keys.items() if key not in _KEYS}
         if "_target_" not in builder:
             for key in builder:
@@ -62,12 +66,22 @@ class SceneSettings:
         settings = cls(
             name=str(keys.get("name", "scene")),
             builder=builder,
-            aspect=_positive("the scene's aspect", keys.get("aspect", _ASPECT)),
-            camera=camera,
+            aspect=positive("the scene's aspect", keys.get("aspect", _ASPECT)),
+            camera=read_camera_keys(keys.get("camera"), config.get("camera")),
+            game=GameKeys.read(keys, config),
             **{key: keys.get(key) for key in ("path", *_OVERRIDABLE)},
         )
         settings._check()
+        if settings.views > 1 and not stereo:
+            raise ArgumentError(
+                "only stillray render and stillray demo show stereo pairs: give camera.stereo=0"
+            )
         return settings if "aspect" in keys else replace(settings, aspect=settings._own_aspect())
+
+    @property
+    def views(self) -> int:
+        """How many each frame's camera has: two for a stereo pair."""
+        return 2 if self.camera.get("stereo") else 1
 
     def _check(self) -> None:
         if bool(self.builder) == (self.path is not None):
@@ -79,14 +93,10 @@ class SceneSettings:
                 existing_file(name, path)
         as_number("environment_rotation", self.environment_rotation or 0)
         if self.exposure not in (None, "auto"):
-            _positive("exposure, unless it is auto,", self.exposure)
-        for key in self.camera:
-            check_choice("a key of the camera", key, _CAMERA_KEYS)
-        check_path(self.camera.get("path", "auto"))
-        self._own_camera()
+            positive("exposure, unless it is auto,", self.exposure)
 
     def load(self, device: torch.device, own: Scene | None = None) -> Scene:
-        """The scene with its sky, and with its exposure unless that is to be metered.
+        """The scene as the keys have it, with its exposure unless that is to be metered.
 
         `own` takes the place of what the builder would make.
         """
@@ -109,20 +119,11 @@ class SceneSettings:
             scene.environment_rotation = float(self.environment_rotation)
         if self.exposure not in (None, "auto"):
             scene.exposure = as_number("exposure", self.exposure)
-        return scene
+        return self.game.applied(scene)
 
     def cameras(self, scene: Scene, frames: int = 1, fps: float = FPS) -> list[Camera]:
-        """A camera for each frame."""
-        index = as_count("camera.index", self.camera.get("index", 0), 0, len(scene.cameras) - 1)
-        start = self._own_camera() or index
-        cameras = camera_path(
-            scene, self.camera.get("path", "auto"), frames=frames, fps=fps, start=start
-        )
-        if "fov_y" not in self.camera:
-            return cameras
-        lens = Camera.from_matrix(torch.eye(4), self.camera["fov_y"]).to(scene.device)
-        pinhole = {"fov_y": lens.fov_y, "ortho_height": lens.ortho_height}
-        return [replace(camera, **pinhole) for camera in cameras]
+        """A camera for each frame, or a batch of the left eye and the right."""
+        return cameras_of(self.camera, scene, frames, fps, self.screen or self.aspect)
 
     def stage(
         self,
@@ -141,30 +142,7 @@ class SceneSettings:
 
     def _own_aspect(self) -> float:
         """That of the file's camera, if it is used and has one."""
-        if self.path is None or self._own_camera() is not None:
+        if self.path is None or own_camera(self.camera) is not None:
             return _ASPECT
         index = as_count("camera.index", self.camera.get("index", 0), 0)
         return file_aspect(existing_file("scene", self.path), self.gltf_scene, index) or _ASPECT
-
-    def _own_camera(self) -> Camera | None:
-        placing = {key: self.camera[key] for key in ("eye", "target", "up") if key in self.camera}
-        if not placing:
-            return None
-        if not {"eye", "target"} <= placing.keys():
-            raise ArgumentError("a camera of your own needs both camera.eye and camera.target")
-        return Camera.look_at(**placing, fov_y=self.camera.get("fov_y", 40.0))
-
-
-def _given(node: Any, name: str) -> dict[str, Any]:
-    """A mapping's keys that are not null, as plain values."""
-    if isinstance(node, DictConfig):
-        node = OmegaConf.to_container(node, resolve=True)
-    if not isinstance(node, dict | None):
-        raise ArgumentError(f"{name} must hold keys such as {name}.path, not {node!r}")
-    return {key: value for key, value in (node or {}).items() if value is not None}
-
-
-def _positive(name: str, value: Any) -> float:
-    if as_number(name, value) <= 0:
-        raise ArgumentError(f"{name} must be above 0, not {value}")
-    return float(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +38,15 @@ class Settings:
     out: Path
 
     @classmethod
-    def read(cls, config: DictConfig) -> Settings:
-        scene, device = SceneSettings.read(config), as_device(config.device)
+    def read(cls, config: DictConfig, *, stereo: bool = False) -> Settings:
+        """`stereo` says that the command can show a stereo pair; the size is then one eye's."""
+        scene, device = SceneSettings.read(config, stereo=stereo), as_device(config.device)
         default = _defaults(config, device)
         area = default.width * default.height
         width, height = picture_size(config.width, config.height, area, scene.aspect)
         frame_times(1, config.fps)
         return cls(
-            scene=scene,
+            scene=replace(scene, screen=width / height),
             device=device,
             width=width,
             height=height,

@@ -18,6 +18,7 @@ from stillray.render.io.files import blaming, existing_file
 
 _KEY = "stillray"  # the only one, since safetensors writes several in any order
 _CAMERAS = ("camera", "previous_camera")
+_LENS = ("aperture", "focus_distance")  # left out for pinholes, whose files older versions read
 
 
 def encode_clip(clip: Clip, name: str) -> bytes:
@@ -29,6 +30,8 @@ def encode_clip(clip: Clip, name: str) -> bytes:
         """The key of a tensor, or those of a record's tensors."""
         if not isinstance(value, Tensor):
             parts = {k: one for k, one in vars(value).items() if isinstance(one, Tensor | Camera)}
+            if isinstance(value, Camera) and not any(parts[name].any() for name in _LENS):
+                parts = {k: one for k, one in parts.items() if k not in _LENS}
             return {part: store(f"{key}.{part}", one) for part, one in parts.items()}
         if keys.setdefault(id(value), key) == key:
             tensors[key] = value.cpu().contiguous()

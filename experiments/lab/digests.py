@@ -7,12 +7,14 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from stillray.render import Scene
+from stillray.render.scene.roles import OBJECT_FLAGS, object_rows
 
-_NOT_IN_A_PICTURE = ("cameras", "exposure", "time", "object_names")
+_NOT_IN_A_PICTURE = ("cameras", "exposure", "object_names")
 
 
 def digest(*parts: Any) -> str:
@@ -26,7 +28,13 @@ def digest(*parts: Any) -> str:
 def scene_content(scene: Scene) -> dict[str, Any]:
     """All of a scene, at its moment, that a render depends on."""
     content = {k: v for k, v in _public(scene).items() if k not in _NOT_IN_A_PICTURE}
-    return content | {"textures": {name: scene.textures.smallest(name) for name in scene.textures}}
+    content["textures"] = {name: scene.textures.smallest(name) for name in scene.textures}
+    # A name may stand for other objects in another scene.
+    content |= {key: object_rows(scene, content[key]) for key in OBJECT_FLAGS}
+    if (box := scene.skybox) is not None:
+        shown = scene_content(box.scene.at(scene.time))
+        content["skybox"] = shown, box.position, box.degrees(scene.time)
+    return content
 
 
 @functools.cache
@@ -45,6 +53,8 @@ def _pieces(value: Any) -> Iterator[bytes]:
         yield f"{value.dtype}{list(value.shape)}".encode()
         flat = value.detach().cpu().flatten().clone(memory_format=torch.contiguous_format)
         yield flat.view(torch.uint8).numpy().tobytes()
+    elif isinstance(value, np.ndarray):  # its repr leaves out digits
+        yield from _pieces(value.tolist())
     elif is_dataclass(value) or isinstance(value, Mapping):
         yield from _pieces(list((value if isinstance(value, Mapping) else _public(value)).items()))
     elif isinstance(value, list | tuple):

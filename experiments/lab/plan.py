@@ -58,14 +58,15 @@ class Hooks:
 
     Attributes:
         stage: the scene and cameras of its keys, from a study's own scene or else the one that
-            they name, a number of frames, and the camera path to take if they give none.
+            they name, a number of frames, the camera path to take if they give none, and the
+            picture's width over its height.
         named: the name and aspect of that one, if they name any.
         journal: a folder in which finished cases wait for a run that resumes.
         tell: is given a few words on what is being done.
         is_dry: check the keys, and stop.
     """
 
-    stage: Callable[[Scene | None, int, str], tuple[Scene, list[Camera]]] | None = None
+    stage: Callable[[Scene | None, int, str, float], tuple[Scene, list[Camera]]] | None = None
     named: tuple[str, float] | None = None
     journal: Path | None = None
     tell: Callable[[str], object] = lambda words: None
@@ -196,15 +197,15 @@ class Plan:
         return [self._subject(k, make(), aspects.get(k, WIDE), path) for k, make in own.items()]
 
     def _subject(self, name: str, scene: Scene | None, aspect: float, path: str) -> Subject:
+        size = picture_size(self.width, self.height, self._area, aspect)
         if self._hooks.stage is not None:
-            scene, cameras = self._hooks.stage(scene, self.frames, path)
+            scene, cameras = self._hooks.stage(scene, self.frames, path, size[0] / size[1])
         else:
             assert scene is not None
             scene, cameras = scene.to(self.device), self.camera
             if not isinstance(cameras, list):
                 path = path if cameras == "auto" else cameras
                 cameras = camera_path(scene, path, frames=self.frames, fps=self.fps)
-        size = picture_size(self.width, self.height, self._area, aspect)
         return Subject(name, scene, [camera.to(self.device) for camera in cameras], *size)
 
 

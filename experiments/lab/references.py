@@ -20,12 +20,14 @@ from stillray.experiments.lab.trial import Case, Moment, Trial
 from stillray.experiments.metrics import displayed
 from stillray.render import Camera, PathTracer, Scene
 from stillray.render.integrators.inspection import direct_light
+from stillray.render.scene.roles import OBJECT_FLAGS
 
 MARGIN_DECIBELS = 10.0
 """How far under the best method's error `reference_spp=auto` takes the floor."""
 
 _FIRST_SPP, _MOST_GROWTH = 32, 8
 _ONLY_SPEED = ("compile", "backend", "wavefront")
+_SURROUNDINGS = ("wetness", "flashlight", "height_fog", "zones", *OBJECT_FLAGS)
 _PROBE_PIXELS, _MOST_CHANGED = 64, 0.01  # rounding alone moves a few pixels across an edge
 
 
@@ -109,6 +111,11 @@ def _pinned_key(plan: Plan, case: Case, index: int, *more: Any) -> str:
     settings = {
         k: v for k, v in vars(plan.tracer).items() if k not in _ONLY_SPEED and v != usual[k]
     }
+    # A command's keys can set these, and `_check_pinned` would not notice most of them.
+    scene, camera = _view(plan, case, index)
+    settings |= {key: value for key in _SURROUNDINGS if (value := getattr(scene, key))}
+    if camera.aperture.any():
+        settings["lens"] = camera.aperture, camera.focus_distance
     return digest(case.pinned, index, sorted(settings.items()), more)
 
 
