@@ -34,6 +34,7 @@ class Emitters:
         triangles: int32 `[E]`, rows of `scene.faces`.
         area_density: `[F]`, the density of samples a square metre on each triangle of the scene.
         powers: `[E]`, theirs, gain included.
+        hopeful: some may come to glow, by their gradient.
         gains: `[M, 1]`, the materials' `glow_gain`, if any that glows has one.
         passed: `[F]` bool, if the rays of lobes go through any, so that only samples find it.
         cutouts: the scene's, if any glowing triangle has holes.
@@ -43,6 +44,7 @@ class Emitters:
     power: Tensor
     triangles: Tensor
     powers: Tensor
+    hopeful: bool
     gains: Tensor | None
     passed: Tensor | None
     choice: Distribution
@@ -72,10 +74,8 @@ class Emitters:
             power *= materials.textures.mean("emission", material).clamp(min=1e-3)  # never 0
             if gains is not None:
                 power *= gains[material, 0].clamp(min=1)  # other lobes take it at 1
-        if (
-            wants_gradient([scene.materials.emission, scene.materials.base_color])
-            and may_glow.any()
-        ):
+        hopeful = wants_gradient([scene.materials.emission, scene.materials.base_color])
+        if hopeful := hopeful and bool(may_glow.any()):
             power = with_floor(power, plane.area, 0.2)
         choice = Distribution.of(power)
         chance = choice.chance(torch.arange(len(triangles), device=scene.device))
@@ -87,6 +87,7 @@ class Emitters:
             power=power.sum(),
             triangles=pad_rows(triangles),
             powers=pad_rows(power),
+            hopeful=hopeful,
             gains=gains,
             passed=pad_rows(passed) if passed is not None and passed[triangles].any() else None,
             choice=choice,

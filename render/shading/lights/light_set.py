@@ -13,6 +13,7 @@ from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.query import Rays
 from stillray.render.scene.scene import Scene
 from stillray.render.shading.geometry import Geometry
+from stillray.render.shading.lights.crowd import Crowd
 from stillray.render.shading.lights.emitters import Emitters
 from stillray.render.shading.lights.environment import Environment
 from stillray.render.shading.lights.punctual import Punctual
@@ -24,6 +25,8 @@ from stillray.render.vector import TINY, Vec3
 STRATEGIES = ("mis", "light", "bsdf")
 CHOICES = ("auto", "power", "grid", "all")
 
+_CROWDED_FROM = 64  # point, spot and sun lights
+
 
 @dataclass(eq=False)
 class LightSet:
@@ -32,12 +35,14 @@ class LightSet:
     Attributes:
         shares: each source's chance `[]` of a sample: half by power, half evenly.
         strategy: "light" and "bsdf" use that way alone wherever it can find the light.
+        crowd: if samples choose among lights and glowing triangles by what each gives a point.
     """
 
     sources: list[Source]
     shares: list[Tensor]
     sky: Environment | None
     strategy: str
+    crowd: Crowd | None
 
     @staticmethod
     def of(
@@ -53,11 +58,17 @@ class LightSet:
         check_choice("light_choice", choice, CHOICES)
         sky = Environment.of(scene, radius)
         emitters = Emitters.of(scene, geometry, materials, cutouts)
-        kinds = [emitters, Punctual.of(scene, radius, lighting), sky]
+        punctual, crowd = Punctual.of(scene, radius, lighting), None
+        if choice == "auto":
+            choice = "grid" if len(scene.lights) >= _CROWDED_FROM else "power"
+        if choice != "power" and (emitters or punctual):
+            crowd = Crowd.of(scene, materials, punctual, emitters, lighting, choice == "all")
+            punctual = punctual and replace(punctual, crowded=True)
+        kinds = [emitters, punctual, sky]
         sources: list[Source] = [source for source in kinds if source is not None]
         total = sum(source.power + TINY for source in sources)
         shares = [((s.power + TINY) / total + 1 / len(sources)) / 2 for s in sources]
-        return LightSet(sources, shares, sky, strategy)
+        return LightSet(sources, shares, sky, strategy, crowd)
 
     @property
     def punctual(self) -> Punctual | None:
@@ -83,16 +94,21 @@ class LightSet:
         bounced: bool = False,
         normal: Vec3 | None = None,
     ) -> LightSample:
-        """One light sample a hit, from the source that `kind` chooses."""
+        """One light sample a hit, from the source that `kind` chooses.
+
+        `normal` is the BSDF's shading normal. Paths that have `bounced` weigh fewer lights.
+        """
+        normal = surface.normal if normal is None else normal
+        if self.crowd is not None:
+            return self._sample_crowd(self.crowd, surface, normal, kind, pick, (u, v), bounced)
         zero = torch.zeros_like(kind)
         result, passed = LightSample(surface.normal, zero, Vec3.full(kind, 0.0), zero), zero
         for source, share in zip(self.sources, self.shares):
             if isinstance(source, Punctual):
-                own = source.sample(surface, pick, u, v, normal or surface.normal)
+                own = source.sample(surface, pick, u, v, normal)
             else:
                 own = source.sample(surface, pick, u, v)
-            own = replace(own, weight=own.weight / share, density=scaled(own.density, share))
-            result, passed = either(kind >= passed, own, result), passed + share
+            result, passed = either(kind >= passed, _shared(own, share), result), passed + share
         return result
 
     def arriving(self, *args, split: bool = False):  # type: ignore[no-untyped-def]
@@ -109,7 +125,13 @@ class LightSet:
         total, gained = Vec3.full(pick, 0.0), None
         for source, share in zip(self.sources, self.shares):
             arrival = source.arriving(rays, surface, pick)
-            light_density = scaled(arrival.density, share)
+            if self.crowd is None or isinstance(source, Environment):
+                light_density = scaled(arrival.density, share)
+            elif isinstance(source, Emitters):
+                triangle = surface.triangle.clamp(min=0)
+                light_density = self.crowd.glow_density(rays.origin, triangle, arrival.density)
+            else:
+                light_density = arrival.density
             weight = (1 - self.light_weight(light_density, density)).where(density > 0, 1.0)
             if source.in_view:
                 weight = weight.where(~seen, 0.0)
@@ -126,3 +148,28 @@ class LightSet:
             return (light_density >= SHARP).float()
         ratio = (bsdf_density / light_density.clamp(min=TINY)).clamp(max=1e15)
         return (1 / (1 + ratio * ratio)).where(light_density > 0, 0.0)  # the power heuristic
+
+    def _sample_crowd(
+        self,
+        crowd: Crowd,
+        surface: Surface,
+        normal: Vec3,
+        kind: Tensor,
+        pick: Tensor,
+        square: tuple[Tensor, Tensor],
+        bounced: bool,
+    ) -> LightSample:
+        """The sky keeps its share of the samples, and the crowd has the rest."""
+        emitters = next((one for one in self.sources if isinstance(one, Emitters)), None)
+        share = 1.0 if self.sky is None else 1 - self.shares[-1]
+        choice = crowd.choose(surface, normal, pick, (kind / share).clamp(max=1), bounced)
+        sample = crowd.sample(self.punctual, emitters, surface, normal, choice, square)
+        if self.sky is None:
+            return sample
+        sky = _shared(self.sky.sample(surface, pick, *square), self.shares[-1])
+        return either(kind < share, replace(sample, weight=sample.weight * (1 / share)), sky)
+
+
+def _shared(sample: LightSample, share: Tensor) -> LightSample:
+    """The sample of a source that is chosen with this chance."""
+    return replace(sample, weight=sample.weight / share, density=scaled(sample.density, share))

@@ -35,6 +35,8 @@ class Punctual:
     Attributes:
         table: `[L, 13]`: position, direction, intensity, size, the spot's two cosines, is it a sun.
         has_haze: whether any has haze, or may come to by its gradient.
+        crowded: samples choose a light by what it gives, and rays by power. Densities then leave
+            out the chance, as though the two were alike.
     """
 
     in_view: ClassVar[bool] = False
@@ -43,6 +45,7 @@ class Punctual:
     choice: Distribution
     profiles: Profiles | None
     has_haze: bool
+    crowded: bool = False
 
     @staticmethod
     def of(scene: Scene, radius: Tensor, lighting: str = "physical") -> Punctual | None:
@@ -116,7 +119,7 @@ class Punctual:
         weight = disc.weight(chance)
         if disc.flat is not None and normal is not None:
             weight = weight * without_cosine(dot(normal, direction), disc.flat)
-        return LightSample(direction, reach, weight, disc.density(chance))
+        return LightSample(direction, reach, weight, self._density(disc, chance))
 
     def beyond(self, spot: Vec3, surface: Surface, direction: Vec3, pick: Tensor) -> Tensor:
         """`[N]`, the factor on a sample taken at a `spot` whose light goes on to a `surface`.
@@ -149,11 +152,14 @@ class Punctual:
         """Each ray tries one light, chosen as `sample` chooses, whatever their number."""
         item = self.choice.draw(pick)
         disc, chance = self.at(rays.origin, item), self.choice.chance(item)
-        chord, density = rays.direction - disc.axis, disc.density(chance)
+        chord, density = rays.direction - disc.axis, self._density(disc, chance)
         within = (dot(chord, chord) < 2 * disc.versine) & (density < SHARP)
         clear = (surface.triangle < 0) | (disc.distance_along(rays.direction) < surface.distance)
         radiance = disc.weight(chance) / (2 * math.pi * disc.versine.clamp(min=LEAST_VERSINE))
         return Arrival(select(within & clear, radiance, 0.0), density)
+
+    def _density(self, disc: Disc, chance: Tensor) -> Tensor:
+        return disc.density(torch.ones_like(chance) if self.crowded else chance)
 
 
 def steady_intensity(lights: Lights, lighting: str) -> Tensor:
