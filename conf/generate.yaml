@@ -16,6 +16,8 @@ jitter: [center, center, moving, free]  # pixel centres, an offset a frame, or e
 zoom: [1.0, 4.0]            # each clip narrows its view by a factor in this range
 materials: all              # or common
 assets: null                # a folder, or a list of them, of your models, textures and skies
+game: 0.0                   # the share of scenes with games' features: neon, fog, rain and so on
+lighting: null              # theirs: physical, linear, engine or a list; null is tracer.lighting
 seed: 0
 split:                      # shares of the scenes; the rest are for training
   validation: 0.1

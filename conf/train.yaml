@@ -40,6 +40,8 @@ clips:                      # those rendered without a dataset; see stillray gen
   zoom: auto
   materials: all
   assets: null
+  game: 0.0
+  lighting: null
 validation_clips: auto      # of the dataset's validation split, or rendered from seeds of their own
 validate_every: auto        # steps between validations, each with a checkpoint
 half_weights: false         # write weights.safetensors in float16

@@ -6,6 +6,7 @@ from stillray.datasets.captures.capture import Capture, load_capture
 from stillray.datasets.clips import Pair, render_clip
 from stillray.datasets.compact import Clip
 from stillray.datasets.cornell import cornell_box
+from stillray.datasets.night_market.assembly import market
 from stillray.datasets.pool import ClipPool
 from stillray.datasets.random_clips import Recipe, random_clip
 from stillray.datasets.random_scenes.generator import random_scene
@@ -24,6 +25,7 @@ __all__ = [
     "cornell_box",
     "interior",
     "load_capture",
+    "market",
     "random_clip",
     "random_scene",
     "render_clip",

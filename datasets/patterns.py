@@ -104,3 +104,27 @@ def nested_checks(seed: int, size: int = 512) -> Tensor:
         signs = torch.randint(2, (size >> level, size >> level), generator=generator) * 2 - 1
         shade += signs.repeat_interleave(1 << level, 0).repeat_interleave(1 << level, 1)
     return paint((0.04, 0.06, 0.1), (0.85, 0.78, 0.62), 0.5 + 0.3 * shade / math.sqrt(len(levels)))
+
+
+def halo(size: int = 64) -> Tensor:
+    """A grey glare that is 1 in the middle and fades to nothing at the rim."""
+    u, v = coordinates(size)
+    away = 2 * torch.hypot(u - 0.5, v - 0.5)
+    return ((1 - away).clamp(min=0) ** 2 / (1 + 6 * away**2))[None]
+
+
+def plume(seed: int, size: int = 64) -> Tensor:
+    """A grey wisp that widens and thins as it rises, and is 0 along all four edges."""
+    u, v = coordinates(size)
+    drift = (1 - v) * 0.07 * noise(size, seed, 1, 3)
+    body = (1 - ((u - 0.5 + drift) / (0.42 - 0.26 * v)) ** 2).clamp(min=0) ** 2
+    return (body * v * (8 - 8 * v).clamp(max=1) * (4 * u * (1 - u)))[None]
+
+
+def stained_glass(colors: list[Color], seed: int, panes: int = 24, size: int = 128) -> Tensor:
+    """Panes of these colours in turn, about scattered points, with dark leads between them."""
+    sites = torch.rand(panes, 2, 1, 1, generator=seeded(seed))
+    offsets = (torch.stack(coordinates(size)) - sites + 0.5) % 1 - 0.5
+    distances, nearest = offsets.square().sum(dim=1).sqrt().topk(2, dim=0, largest=False)
+    glass = torch.tensor(colors).T[:, nearest[0] % len(colors)]
+    return paint((0.02, 0.02, 0.02), glass, (distances[1] - distances[0]) * size - 1)

@@ -94,6 +94,8 @@ class ClipPool:
         size = min(width, crop), min(height, crop)
         parts = [self._vary(_part(clip, frames, *size, draw), draw) for clip in clips]
         by_frame = map_tensors(lambda *tensors: torch.stack(tensors, dim=1), *parts)
+        # By the whole pool, so that the denoiser's compiled or captured program seldom changes.
+        by_frame.noisy.clear_air = all(clip.clear_air for clip in self._clips.values())
         return [map_tensors(itemgetter(index), by_frame) for index in range(frames)]
 
     def _vary(self, pair: Pair, draw: random.Random) -> Pair:

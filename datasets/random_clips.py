@@ -21,6 +21,7 @@ from stillray.render.display.luminance import luminance
 from stillray.render.integrators.render_pass import Progress
 from stillray.render.integrators.tracer import MOST_SPP
 from stillray.render.integrators.wavefronts import Film
+from stillray.render.shading.lights.profiles import LIGHTINGS
 
 JITTERS = ("center", "moving", "free")
 
@@ -50,6 +51,8 @@ class Recipe:
         zoom: a factor that narrows the view, or the range in which each clip draws one. A small
             picture is then like a crop of a larger one.
         materials, assets: `random_scene`'s.
+        game: the share of the clips whose scenes have games' features.
+        lighting: the law by which those are lit, or a list to draw from; None is the tracer's.
     """
 
     width: int = 128
@@ -64,6 +67,8 @@ class Recipe:
     zoom: float | Sequence[float] = (1.0, 4.0)
     materials: str = "all"
     assets: Any = None
+    game: float = 0.0
+    lighting: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         frame_times(self.frames, self.fps)
@@ -80,6 +85,11 @@ class Recipe:
             raise ArgumentError(f"zoom must be a number or [least, most] in 1..100, not {zoom}")
         if self.assets is not None:
             self._settle("assets", _as_path)
+        if not 0 <= (game := as_number("game", self.game)) <= 1:
+            raise ArgumentError(f"game must be a share between 0 and 1, not {self.game}")
+        object.__setattr__(self, "game", game)
+        if self.lighting is not None:
+            self._settle("lighting", _as_lighting)
 
     def _settle(self, name: str, read: Callable[[str, Any], Any]) -> tuple[Any, ...]:
         """Check one value or a list, and hold it as a tuple, so that equal recipes are equal."""
@@ -101,7 +111,7 @@ def random_clip(
     """A clip of `random_scene(seed)`, or of another scene if that shows too little lit surface.
 
     Args:
-        tracer: its `bounces` give way to the recipe's.
+        tracer: its `bounces` give way to the recipe's, and in a game's scene its `lighting` may.
         progress: called with the number of paths traced since its last call.
     """
     seed, recipe = as_count("seed", seed, 0, MOST_SEED), recipe or Recipe()
@@ -114,7 +124,9 @@ def random_clip(
     jitter, mip_bias = _draw_jitter(mode, recipe.frames, draw)
     tracer = tracer or PathTracer()
     tracer = replace(tracer, bounces=bounces, mip_bias=max(tracer.mip_bias + mip_bias, -16))
-    scene, cameras = _lit_scene(seed, recipe, zoom, as_device(device), tracer)
+    if game := draw.random() < recipe.game:
+        tracer = _game_tracer(tracer, draw.choice(_listed(recipe.lighting or tracer.lighting)))
+    scene, cameras = _lit_scene(seed, recipe, game, zoom, as_device(device), tracer)
     pairs = render_clip(
         scene,
         cameras,
@@ -132,6 +144,11 @@ def random_clip(
     return clip_of_pairs(pairs)
 
 
+def _game_tracer(tracer: PathTracer, lighting: Any) -> PathTracer:
+    """Each game's scene has its own set of features, so one clip would not repay compiling."""
+    return replace(tracer, lighting=lighting, compile=tracer.compile is True)
+
+
 def _draw_jitter(mode: str, frames: int, draw: random.Random) -> tuple[Any, float]:
     """`render_clip`'s jitter, and what to add to the mip bias."""
     if mode != "moving":
@@ -141,7 +158,7 @@ def _draw_jitter(mode: str, frames: int, draw: random.Random) -> tuple[Any, floa
 
 
 def _lit_scene(
-    seed: int, recipe: Recipe, zoom: float, device: torch.device, tracer: PathTracer
+    seed: int, recipe: Recipe, game: bool, zoom: float, device: torch.device, tracer: PathTracer
 ) -> tuple[Scene, list[Camera]]:
     """The first of the seed's scenes that is worth its references, and a camera for each frame."""
     times = frame_times(recipe.frames, recipe.fps)
@@ -152,6 +169,7 @@ def _lit_scene(
                 seconds=recipe.frames / recipe.fps,
                 assets=recipe.assets,
                 materials=recipe.materials,
+                game=game,
                 device=device,
             )
         cameras = [_zoomed(scene.at(time).cameras[0], zoom) for time in times]
@@ -195,6 +213,11 @@ def _listed(value: Any) -> list[Any]:
 def _as_jitter(name: str, value: Any) -> str:
     value = "center" if value == "centre" else value
     check_choice(name, value, JITTERS)
+    return value
+
+
+def _as_lighting(name: str, value: Any) -> str:
+    check_choice(name, value, LIGHTINGS)
     return value
 
 

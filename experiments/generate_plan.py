@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -27,6 +28,11 @@ from stillray.render.io.files import as_path, blaming
 _INDEX_BITS = 32
 _ONLY_HOW = ("shard", "shards", "verify", "device")
 _ONLY_HOW_TO_TRACE = ("compile", "backend", "wavefront")
+# Keys that older manifests lack, each with the value that gives the clips which they list.
+_UNRECORDED = {
+    **{"game": 0.0, "lighting": None, "tracer.lighting": "physical", "tracer.light_choice": "auto"},
+    **{"tracer.glossy_bounces": None, "tracer.exposure_byte": 102, "tracer.shadow_masks": 0.0},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +70,10 @@ class Plan:
         count = as_count("clips", keys["clips"], 1, MOST_CLIPS)
         seeds = range(seed << _INDEX_BITS, (seed << _INDEX_BITS) + count)
         entries = [Entry(f"seed {one}", shares.split_of(one), recipe.frames) for one in seeds]
+        meaning = _as_recorded(_meaning(seed, recipe, shares, tracer, folder), folder)
         return Plan(
             folder=folder,
-            manifest=Manifest(_meaning(seed, recipe, shares, tracer, folder), entries),
+            manifest=Manifest(meaning, entries),
             seeds={index: seeds[index] for index in range(shard, count, shards)},
             recipe=recipe,
             device=device,
@@ -92,12 +99,16 @@ def _folder(config: DictConfig, shards: int) -> Path:
     return out.parent / quote("_".join(others).replace(" ", ""), safe="=,[]")
 
 
+def _manifest_in(folder: Path) -> Manifest | None:
+    exists = os.path.isfile(folder / MANIFEST)  # noqa: PTH113 (Path's raises for an overlong name)
+    return Manifest.read(folder) if exists else None
+
+
 def _keys(config: DictConfig, folder: Path, device: torch.device) -> dict[str, Any]:
     """The config as plain data. `auto` follows a dataset that exists, on any device."""
     keys: Any = OmegaConf.to_container(config, resolve=True)
     found: dict[str, Any] = {}
-    if os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (Path's raises for an overlong name)
-        manifest = Manifest.read(folder)
+    if manifest := _manifest_in(folder):
         found = manifest.config | {"clips": len(manifest.clips)}
     for key in keys["auto"]["cpu"]:
         if is_auto(keys[key]):
@@ -118,6 +129,19 @@ def _meaning(
         **{f"split.{key}": share for key, share in vars(shares).items()},
         **{f"tracer.{key}": value for key, value in vars(tracer).items() if key not in unsaid},
     }
+
+
+def _as_recorded(meaning: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Without the keys that an older dataset there lacks, which must have their old values."""
+    found = _manifest_in(folder)
+    if found is None or found.config.get("command") != meaning["command"]:
+        return meaning
+    lacking = {key: value for key, value in _UNRECORDED.items() if key not in found.config}
+    for key, was in lacking.items():
+        if meaning[key] != was:
+            cause = f"{folder} was made with {key}={json.dumps(was)}"
+            raise FileError(f"{cause}; give that, or choose another out")
+    return {key: value for key, value in meaning.items() if key not in lacking}
 
 
 def _fingerprint(assets: str, out: Path) -> str:

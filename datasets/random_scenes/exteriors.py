@@ -86,7 +86,7 @@ def stage(palette: Palette, seconds: float) -> Plot:
 def _light(plot: Plot, night: float) -> None:
     """Sun, cloud, or with the chance `night` lamps alone."""
     dice = plot.dice
-    if dice.chance(night):
+    if dice.chance(0.8 if plot.palette.nightly else night):
         share = dice.choice((0.1, 0.9, dice.uniform(0.2, 0.8)))
         add_sky(plot, dice.scale(0.002, 0.04))
         lamps.light_up(plot, lamps.PUNCTUAL, _LAMP_FLUX * (1 - share))

@@ -57,7 +57,7 @@ def panel(plot: Plot, flux: Color) -> None:
     """One panel overhead, small or large, which may glide."""
     dice, most = plot.dice, min(plot.half_x, plot.half_z, 2)
     mesh = glowing_quad(plot, flux, dice.scale(0.15, most), dice.scale(0.15, most))
-    x, _, z = _place(plot, 0.1)
+    x, _, z = airborne(plot, 0.1)
     x, z = x * (1 - most / 2 / plot.half_x), z * (1 - most / 2 / plot.half_z)
     if plot.lively and dice.chance(0.2):
         path = swing(plot, 0.5, 2 * plot.speed())[:, None] * (0.6, 0, 0.8) + (
@@ -83,7 +83,7 @@ def panels(plot: Plot, flux: Color) -> None:
 def softbox(plot: Plot, flux: Color) -> None:
     """A screen or a studio lamp that faces the subject."""
     dice, size = plot.dice, plot.dice.scale(0.25, 1.3)
-    at = _place(plot, 0.75 * size, lowest=0.8)
+    at = airborne(plot, 0.75 * size, lowest=0.8)
     x, y, z = plot.subject - at
     mesh = glowing_quad(plot, brighter(flux, 0.6), size, size * dice.uniform(0.3, 1))
     mesh.material = plot.palette.glow(mesh.material.emission, patterned=dice.chance(0.6))
@@ -92,7 +92,7 @@ def softbox(plot: Plot, flux: Color) -> None:
 
 def globe(plot: Plot, flux: Color) -> None:
     """A glowing ball, bare or under a shade."""
-    radius, at = plot.dice.scale(0.06, 0.22), _place(plot, 0.45)
+    radius, at = plot.dice.scale(0.06, 0.22), airborne(plot, 0.45)
     glow = plot.palette.glow(brighter(flux, 1 / (4 * (math.pi * radius) ** 2)))
     plot.add([sphere(at.tolist(), radius, glow, segments=10)])
     _fit(plot, at, radius)
@@ -100,7 +100,7 @@ def globe(plot: Plot, flux: Color) -> None:
 
 def cove(plot: Plot, flux: Color) -> None:
     """A tray that lights the ceiling."""
-    size, (x, _, z) = plot.dice.uniform(0.3, 0.8), _place(plot, 0.6)
+    size, (x, _, z) = plot.dice.uniform(0.3, 0.8), airborne(plot, 0.6)
     y = plot.height - plot.dice.uniform(0.3, 0.5)
     tray = boxes([(-size / 2, -0.04, -size / 2, size / 2, -0.005, size / 2)], plot.palette.solid())
     plot.add([copies(glowing_quad(plot, flux, size, size), (x, y, z), pitch=math.pi)])
@@ -109,7 +109,7 @@ def cove(plot: Plot, flux: Color) -> None:
 
 def garland(plot: Plot, flux: Color) -> None:
     """A string of many small lamps, or a neon tube."""
-    dice, at = plot.dice, _place(plot, 0.95)
+    dice, at = plot.dice, airborne(plot, 0.95)
     along, heading = torch.linspace(-0.9, 0.9, 24), dice.angle()
     path = xyz(along, 0.2 * (along * dice.uniform(2, 9)).cos(), 0)
     if dice.chance(0.5):
@@ -124,14 +124,14 @@ def garland(plot: Plot, flux: Color) -> None:
 
 def bulb(plot: Plot, flux: Color) -> None:
     """A point light, bare or in a fitting."""
-    at, radius = _place(plot, 0.45), _bulb_radius(plot)
+    at, radius = airborne(plot, 0.45), _bulb_radius(plot)
     light = PointLight(position=at, intensity=brighter(flux, 1 / (4 * math.pi)), radius=radius)
     if not _switch_on(plot, light):
         _fit(plot, at, radius)
 
 
 def spotlight(plot: Plot, flux: Color, *, upward: bool = False) -> None:
-    dice, at = plot.dice, _place(plot, 0.1, lowest=0.8 if upward else 1.9)
+    dice, at = plot.dice, airborne(plot, 0.1, lowest=0.8 if upward else 1.9)
     aim = plot.subject * (1, 0.5, 1) + (dice.about(0.7), 0, dice.about(0.7)) - at
     outer = dice.uniform(40, 80) if upward else dice.uniform(18, 70)
     spot = SpotLight(
@@ -155,7 +155,7 @@ def swarm(plot: Plot, flux: Color) -> None:
     vivid, radius = dice.choice((0, 0.9)), _bulb_radius(plot)
     for _ in range(count):
         color = brighter(dice.light_color(vivid), sum(flux) / (12 * math.pi * count))
-        at = _place(plot, 0.1, lowest=0.5, spread=3)
+        at = airborne(plot, 0.1, lowest=0.5, spread=3)
         plot.lights.append(PointLight(position=at, intensity=color, radius=radius))
 
 
@@ -172,7 +172,7 @@ def _bulb_radius(plot: Plot) -> float:
     return 0.0 if plot.dice.chance(0.3) else plot.dice.scale(0.03, 0.25)
 
 
-def _place(plot: Plot, radius: float, lowest: float = 1.5, spread: float = _NEAR) -> np.ndarray:
+def airborne(plot: Plot, radius: float, lowest: float = 1.5, spread: float = _NEAR) -> np.ndarray:
     """`[3]` in the air. Where there is no room, the ceiling is out of the camera's way."""
     spot = plot.spot(radius, spread=spread, top=plot.height, floor=False)
     if spot is None:

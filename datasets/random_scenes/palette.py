@@ -26,11 +26,12 @@ class Palette:
 
     Attributes:
         complete: whether the whole material model is in use, or only its common part.
+        nightly: whether it is mostly night out of doors.
         repeats: how often a material's textures repeat in a metre; absent if they fit a mesh once.
     """
 
-    def __init__(self, dice: Dice, assets: Assets, complete: bool) -> None:
-        self.dice, self.assets, self.complete = dice, assets, complete
+    def __init__(self, dice: Dice, assets: Assets, complete: bool, nightly: bool = False) -> None:
+        self.dice, self.assets, self.complete, self.nightly = dice, assets, complete, nightly
         self.textures: dict[str, Encoded] = {}
         self.repeats: dict[Material, float] = {}
         self._made: dict[str, dict[int, Material]] = defaultdict(dict)
@@ -130,14 +131,14 @@ class Palette:
             dice = self.dice
             hue = dice.gauss(0.27, 0.05) if dice.chance(0.8) else dice.gauss(0.05, 0.08)
             color = dice.color(dice.uniform(0.12, 0.55), dice.uniform(0.55, 0.92), hue)
-            slots = {"alpha": self._stored(motifs.leaves_mask(dice)[None])} if cut else {}
+            slots = {"alpha": self.stored(motifs.leaves_mask(dice)[None])} if cut else {}
             return Material(base_color=color, roughness=dice.uniform(0.3, 0.9), textures=slots)
 
         return self._drawn("card" if cut else "leaf", 2, make)
 
     def grille(self) -> Material:
         def make() -> Material:
-            mask = self._stored(motifs.grille_mask(self.dice)[None])
+            mask = self.stored(motifs.grille_mask(self.dice)[None])
             made = replace(self.metal(), textures={"alpha": mask}, metallic=self.dice.randint(0, 1))
             self.repeats[made] = self.dice.scale(1, 4)
             return made
@@ -171,7 +172,7 @@ class Palette:
     def swatch(self) -> Material:
         """One material with every feature in use, so that all scenes compile to one program."""
         slots = _COMMON_SLOTS + _FURTHER_SLOTS * self.complete
-        textures = {slot: self._stored(torch.full((3, 2, 2), 0.75)) for slot in slots}
+        textures = {slot: self.stored(torch.full((3, 2, 2), 0.75)) for slot in slots}
         made = Material(name="swatch", metallic=0.5, transmission=0.5, textures=textures)
         if not self.complete:
             return made
@@ -186,6 +187,12 @@ class Palette:
         saturation = 0 if dice.chance(0.25) else self._saturation * dice.uniform(0.3, 0.98)
         hue = dice.gauss(self._hue, 0.06) if dice.chance(0.4) else None
         return dice.color(max(value, darkest * dice.scale(1, 4)), saturation, hue)
+
+    def stored(self, image: Tensor, *, srgb: bool = False) -> str:
+        """The name of a new 8-bit texture."""
+        name = f"texture {len(self.textures)}"
+        self.textures[name] = Encoded.encode(image, srgb)
+        return name
 
     def _earth(self) -> Color:
         dice = self.dice
@@ -244,19 +251,19 @@ class Palette:
                 image *= (
                     1 - dice.uniform(0.1, 0.6) * motifs.clouds(dice)[: len(field), : len(field)]
                 )
-            slots["base_color"] = self._stored(image, srgb=True)
+            slots["base_color"] = self.stored(image, srgb=True)
         if dice.chance(0.35):
-            slots["roughness"] = self._stored(1 - dice.uniform(0.3, 0.9) * related()[None])
+            slots["roughness"] = self.stored(1 - dice.uniform(0.3, 0.9) * related()[None])
         if dice.chance(0.45) or not slots:
             if self.complete and dice.chance(0.3):
-                slots["bump"] = self._stored(related()[None])
+                slots["bump"] = self.stored(related()[None])
             else:
-                slots["normal"] = self._stored(motifs.normal_map(related(), dice.scale(0.04, 0.6)))
+                slots["normal"] = self.stored(motifs.normal_map(related(), dice.scale(0.04, 0.6)))
         return slots
 
     def _collage(self) -> str:
         colors = torch.tensor([self.color() for _ in range(self.dice.count(12, 120))])
-        return self._stored(motifs.collage(self.dice, colors), srgb=True)
+        return self.stored(motifs.collage(self.dice, colors), srgb=True)
 
     def _photo(self) -> str | None:
         """Half the time, one of the user's textures."""
@@ -266,8 +273,3 @@ class Palette:
         if str(file) not in self.textures:
             self.textures[str(file)] = load_texture(file)
         return str(file)
-
-    def _stored(self, image: Tensor, *, srgb: bool = False) -> str:
-        name = f"texture {len(self.textures)}"
-        self.textures[name] = Encoded.encode(image, srgb)
-        return name

@@ -2,7 +2,9 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from stillray.datasets.random_scenes.dice import Dice
 from stillray.datasets.random_scenes.forms import extent, stood
 from stillray.datasets.random_scenes.palette import Palette
 from stillray.datasets.random_scenes.shots import Edit, Shot, pixel_angle
-from stillray.render import Mesh, Scene
+from stillray.render import Material, Mesh, Scene
 from stillray.render.scene.animation import bind
 from stillray.render.scene.binding import Binding, Targets
 from stillray.render.scene.lights import Light, MovingLight
@@ -40,6 +42,7 @@ class Plot:
         taken: where things stand.
         lanes: where the camera goes.
         changing: how many lights are functions of time.
+        settings: the attributes that the scene gets once it is built, such as its `zones`.
     """
 
     def __init__(self, palette: Palette, seconds: float, size: Sequence[float]) -> None:
@@ -52,6 +55,7 @@ class Plot:
         self.shots: list[Shot] = []
         self.lights: list[Light | MovingLight] = []
         self.sky: Tensor | None = None
+        self.settings: dict[str, Any] = {}
         self.triangles = self.changing = 0
         self.lively = self.dice.chance(0.7)
         self._parts: list[tuple[Mesh, int | None, Targets | None]] = []
@@ -76,6 +80,17 @@ class Plot:
         """Meshes in the world's frame, or in a node's."""
         self._parts += [(mesh, node, targets) for mesh in meshes]
         self.triangles += sum(len(mesh.faces) for mesh in meshes)
+
+    @contextmanager
+    def flagged(self, flag: str) -> Iterator[None]:
+        """What is added meanwhile joins one of the scene's lists of objects, such as "hidden"."""
+        first = len(self._parts)
+        yield
+        self.settings.setdefault(flag, []).extend(range(first, len(self._parts)))
+
+    def materials(self) -> list[Material]:
+        """Those of all that has been added, each once."""
+        return list(dict.fromkeys(mesh.material for mesh, _, _ in self._parts))
 
     def node(self, parent: int = -1, **values: Any) -> int:
         """A new frame. Each of `Node`'s values is constant, or `[K, C]` for the `times`."""
@@ -141,7 +156,7 @@ class Plot:
             mesh.uvs = mesh.uvs * self.palette.repeats.get(mesh.material, 1.0)
             mesh.name = mesh.name or mesh.material.name
             meshes.append(mesh if node is None else bind(mesh, Binding(rig, node, targets=targets)))
-        return Scene.build(
+        scene = Scene.build(
             meshes,
             lights=self.lights,
             textures=self.palette.textures,
@@ -150,6 +165,7 @@ class Plot:
             duration=self.seconds,
             device=device,
         )
+        return replace(scene, **self.settings) if self.settings else scene
 
     def _viewpoint(self, subject: np.ndarray, distance: float) -> tuple[np.ndarray, float]:
         """A free place about so far from the subject, and the metres that it may move."""

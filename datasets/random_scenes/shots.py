@@ -44,6 +44,7 @@ class Shot:
         turn: radians of yaw, pitch and roll at either end.
         tracks: it keeps facing the `subject`, but for that turn.
         shake: radians of a hand's tremor.
+        aperture, focus_distance: a `Camera`'s.
     """
 
     eye: np.ndarray
@@ -55,6 +56,8 @@ class Shot:
     tracks: bool = False
     shake: float = 0.0
     roll: float = 0.0
+    aperture: float = 0.0
+    focus_distance: float = 0.0
 
     @staticmethod
     def drawn(dice: Dice, eye: np.ndarray, subject: np.ndarray, room: float) -> "Shot":
@@ -100,6 +103,8 @@ class Shot:
             fov_y=torch.tensor([self.fov_y]),
             shift=torch.zeros(1, 2),
             pixel_aspect=torch.ones(1),
+            aperture=torch.tensor([self.aperture]),
+            focus_distance=torch.tensor([self.focus_distance]),
         )
 
 

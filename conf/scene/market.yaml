@@ -1,0 +1,2 @@
+_target_: stillray.datasets.market
+flashlight: false

@@ -1,0 +1,146 @@
+"""Neon, screens, and the gate at the street's end."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from stillray.datasets import neon
+from stillray.datasets.neon import Glyph, arc
+from stillray.datasets.night_market.lot import FAR_END, HALF_WIDTH, LEFT, RIGHT, Lot, card
+from stillray.datasets.patterns import Color
+from stillray.datasets.random_scenes.forms import Span, boxes, copies, tubes, xyz
+from stillray.datasets.shapes import placement, sheet, sphere
+from stillray.render import PointLight, SpotLight
+
+_PINK, _CYAN, _GREEN = (1.0, 0.04, 0.32), (0.03, 0.7, 1.0), (0.15, 1.0, 0.3)
+_GOLD, _VIOLET = (1.0, 0.5, 0.04), (0.4, 0.12, 1.0)
+_RADIANCE = 4.0
+
+_LETTERS: dict[str, Glyph] = {
+    "S": [[*arc(0.5, 0.75, 0.25, 20, 270), *arc(0.5, 0.25, 0.25, 60, -160)]],
+    "T": [[(0.1, 1), (0.9, 1)], [(0.5, 1), (0.5, 0)]],
+    "I": [[(0.5, 0), (0.5, 1)], [(0.3, 0), (0.7, 0)], [(0.3, 1), (0.7, 1)]],
+    "L": [[(0.2, 1), (0.2, 0), (0.85, 0)]],
+    "R": [
+        [(0.2, 0), (0.2, 1), *arc(0.52, 0.72, 0.28, 90, -90), (0.2, 0.44)],
+        [(0.5, 0.44), (0.85, 0)],
+    ],
+    "A": [[(0.05, 0), (0.5, 1), (0.95, 0)], [(0.2, 0.33), (0.8, 0.33)]],
+    "Y": [[(0.1, 1), (0.5, 0.48), (0.9, 1)], [(0.5, 0.48), (0.5, 0)]],
+}
+_BOWL: Glyph = [
+    [*arc(0, 0, 0.36, 180, 360), (-0.36, 0)],
+    [(-0.14, -0.4), (0.14, -0.4)],
+    [(0.05, 0.06), (0.42, 0.42)],
+    *([(x, 0.08), (x - 0.05, 0.2), (x + 0.03, 0.3), (x - 0.02, 0.42)] for x in (-0.22, -0.06)),
+]
+_FAN_HEIGHT, _FAN_RADIUS = 2.6, 1.5
+
+
+def add_signs(lot: Lot) -> None:
+    """Blades that stand out from the fronts, a footbridge that bears the name, and a screen."""
+    for side, z, y, count, color, rim in (
+        (RIGHT, -3.3, 4.2, 3, _PINK, _VIOLET),
+        (LEFT, -5.2, 4.6, 4, _CYAN, _CYAN),
+        (RIGHT, -13.2, 3.4, 3, _GREEN, _GOLD),
+        (LEFT, -10.4, 2.7, 2, _PINK, _PINK),
+        (LEFT, -17.0, 2.9, 3, _GOLD, _PINK),
+    ):
+        glyphs = [neon.invented_glyph(lot.dice) for _ in range(count)]
+        words, size = neon.written(glyphs, 0.42, downwards=True), (0.74, 0.57 * count + 0.2)
+        _blade(lot, side, y, z, size, {rim: [_frame(*size)]}, (color, words))
+    _blade(lot, RIGHT, 3.7, -8.0, (1.15, 1.15), {_CYAN: [arc(0, 0, 0.56)]}, (_GOLD, _BOWL))
+    _footbridge(lot, 4.75, -11.5)
+    case = boxes([(-0.56, -0.42, -0.2, 0.56, 0.42, -0.005)], lot["iron"])
+    lot.add([case, card((0, 0, 0), 1.04, 0.76, lot["screen"])], (-2.8, 3.35, -2.0), 0.45)
+
+
+def _frame(width: float, height: float) -> neon.Stroke:
+    x, y = width / 2 - 0.03, height / 2 - 0.03
+    return [(-x, -y), (x, -y), (x, y), (-x, y), (-x, -y)]
+
+
+def _blade(
+    lot: Lot,
+    side: int,
+    y: float,
+    z: float,
+    size: tuple[float, float],
+    rims: dict[Color, Glyph],
+    words: tuple[Color, Glyph],
+) -> None:
+    """A dark board on two arms, with tubes on the side that faces up the street."""
+    x, half = size[0] / 2, size[1] / 2
+    at = side * (HALF_WIDTH - 0.35 - x), y, z
+    spans: list[Span] = [(-x, -half, -0.16, x, half, -0.06)]
+    spans += [
+        (side * 0.2 - x - 0.2, h, -0.13, side * 0.2 + x + 0.2, h + 0.03, -0.09)
+        for h in (-0.8 * half, 0.8 * half)
+    ]
+    lot.add([boxes(spans, lot["board"])], at)
+    for color, strokes in (*rims.items(), words):
+        lot.add([neon.bent(strokes, 0.018, lot.glowing("neon", color, _RADIANCE))], at)
+    lot.halo((at[0], y, z + 0.05), (size[0] + 1.2, size[1] + 1.6), words[0], 0.3)
+
+
+def _footbridge(lot: Lot, y: float, z: float) -> None:
+    """Its floor is a grate, under a lamp whose shafts stand in the mist."""
+    wide = HALF_WIDTH
+    slats = torch.linspace(-wide, wide, 23).tolist()
+    spans: list[Span] = [(x - 0.085, y, z - 1.8, x + 0.085, y + 0.03, z) for x in slats]
+    spans += [
+        (-wide, y + h, a - 0.03, wide, y + h + 0.05, a) for h in (0, 1.05) for a in (z, z - 1.8)
+    ]
+    spans += [(x - 0.012, y, z - 0.03, x + 0.012, y + 1.05, z) for x in slats]
+    lot.add([boxes(spans, lot["iron"])])
+    lot.add([boxes([(-2.3, y - 0.3, z, 2.3, y + 0.95, z + 0.04)], lot["board"])])
+    name = neon.fitted(neon.written([_LETTERS[one] for one in "STILLRAY"], 0.62), 0, 0, 0.66, 1)
+    lot.add([neon.bent(name, 0.03, lot.glowing("neon", _PINK, _RADIANCE))], (0, y + 0.47, z + 0.12))
+    lot.halo((0, y + 0.47, z + 0.2), (7.0, 2.6), _PINK, 0.3)
+    lot.add([card((0, y - 0.14, z + 0.05), 4.4, 0.24, lot["ticker"])])
+    lamp = SpotLight(
+        position=(0.3, y + 1.7, z - 1.0),
+        direction=(0, -1, 0),
+        intensity=(22.0, 48.0, 70.0),
+        radius=0.01,
+        inner_angle=18,
+        outer_angle=30,
+        reach=14.0,
+        fog=6.0,
+    )
+    lot.lights.append(lamp)
+
+
+def add_gate(lot: Lot) -> None:
+    """The end wall, with a fan turning in a round opening before a lamp, and warning lights."""
+    angles = torch.linspace(0, math.tau, 33)
+    way = torch.stack([angles.cos(), angles.sin()], dim=1)
+    flat = torch.stack([3.6 * way / way.abs().amax(dim=1, keepdim=True), _FAN_RADIUS * way])
+    hub = 0.0, _FAN_HEIGHT, FAR_END
+    wall = sheet(xyz(flat[..., 0], flat[..., 1], 0), flat * torch.tensor([1, -1]), lot["brick"])
+    ring = tubes(xyz(*(_FAN_RADIUS * way).T, 0), 0.1, lot["concrete"])
+    lot.add([wall, ring, card((0, 0, -3), 7, 7, lot["backlight"])], hub)
+    blade = boxes([(-0.16, -0.01, 0.05, 0.16, 0.01, _FAN_RADIUS - 0.1)], lot["iron"])
+    fan = copies(blade, torch.zeros(7, 3), yaw=torch.arange(7) * math.tau / 7)
+    lot.meshes.append(replace(fan, name="fan", motion=partial(_spin, hub)))
+    cool = (8.0, 20.0, 28.0)
+    behind = 0.0, _FAN_HEIGHT + 0.3, FAR_END - 2.2
+    lot.lights.append(PointLight(position=behind, intensity=cool, radius=0.03, reach=14.0, fog=2.0))
+    warnings: dict[float, dict] = {
+        -2.6: {"shape": "searchlight", "period": 3.0},
+        -1.3: {"signal": "blink", "period": 1.5},
+        0.0: {"signal": "pulse", "period": 2.0},
+        1.3: {"signal": "flicker"},
+        2.6: {"shape": "rotor", "period": 2.0},
+    }
+    for x, manner in warnings.items():
+        at = x, 5.4, FAR_END + 0.4
+        lot.add([sphere(at, 0.07, lot.glowing("bulb", _GOLD, 4.0), segments=6)])
+        lot.lights.append(PointLight(position=at, intensity=_GOLD, reach=4.0, **manner))
+
+
+def _spin(hub: tuple[float, float, float], seconds: float) -> Tensor:
+    return placement(hub, turn=20 * seconds, axis=(0, 0, 1)) @ placement(turn=90, axis=(1, 0, 0))
