@@ -10,3 +10,8 @@ tracer:
   mip_bias: 0.0
   backend: auto             # or embree, cuda, tensor
   wavefront: null           # the most paths in memory at once
+  lighting: physical        # or linear, engine
+  light_choice: auto        # or power, grid, all
+  glossy_bounces: null      # how many of a path's first surfaces reflect others glossily
+  exposure_byte: 102        # engine: scales the picture by 0.2 + this / 127.5
+  shadow_masks: 0.0         # engine: metres a texel of baked lights' masks, or 0 for none

@@ -7,6 +7,7 @@ from stillray.render.frame import Frame
 from stillray.render.integrators.tracer import PathTracer
 from stillray.render.io import load_scene, read_image, save_scene
 from stillray.render.scene.camera import Camera
+from stillray.render.scene.guessing import guess_materials
 from stillray.render.scene.lights import PointLight, SpotLight, SunLight
 from stillray.render.scene.mapping import TextureMapping
 from stillray.render.scene.materials import Material
@@ -31,6 +32,7 @@ __all__ = [
     "TextureMapping",
     "Zone",
     "check_motion",
+    "guess_materials",
     "load_scene",
     "read_image",
     "save_scene",

@@ -71,6 +71,16 @@ def take_rows(record: Record, rows: Tensor) -> Record:
     return map_tensors(lambda tensor: tensor.index_select(0, rows), record)
 
 
+def put_rows(record: Record, rows: Tensor, part: Record) -> Record:
+    """`record` with these rows `[K]` taken from `part`."""
+    return map_tensors(lambda all_, some: all_.index_copy(0, rows, some), record, part)
+
+
+def add_rows(record: Record, rows: Tensor, part: Record) -> Record:
+    """`record` with `part` added to these rows `[K]`."""
+    return map_tensors(lambda all_, some: all_.index_add(0, rows, some), record, part)
+
+
 def flatten(record: Any, tensors: list[Tensor]) -> Any:
     """Append the record's tensors to `tensors`, and return the rest, its hashable layout.
 

@@ -16,13 +16,13 @@ PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Flashlight Frame HdrDisplay HeightFog Material Mesh PathTracer "
     "PointLight Scene Skybox SpotLight SunLight TextureMapping Zone check_motion "
-    "load_scene read_image save_scene tone_curve",
+    "guess_materials load_scene read_image save_scene tone_curve",
     "stillray.denoise": "Accumulate AccumulateHistory NeuralDenoiser NeuralHistory Oidn "
     "OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve "
     "UNet load_weights reproject",
     "stillray.datasets": "Capture Clip ClipDataset ClipPool Pair Recipe augmented camera_path "
-    "cornell_box interior load_capture random_clip random_scene render_clip",
+    "cornell_box interior load_capture market random_clip random_scene render_clip",
     "stillray.experiments": "evaluate",
     "stillray.experiments.studies": "Results ablation convergence mip_levels shadow_edges table "
     "temporal tone_curves",

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from stillray.render.boundaries.job import Job
 from stillray.render.integrators.film import mean_rows
+from stillray.render.integrators.passages import tint_along
 from stillray.render.integrators.view import Lens
-from stillray.render.rays.query import FAR
+from stillray.render.rays.query import CAMERA, FAR, LIGHT, Rays
 from stillray.render.sampling.sequences import Stream
 from stillray.render.shading.bsdf.mixture import Response
 from stillray.render.shading.bsdf.stack import bsdf_at
@@ -41,10 +42,13 @@ def thin_cone(like: Tensor) -> Cone:
     return Cone(torch.zeros_like(like), torch.zeros_like(like))
 
 
-def carry_to_film(job: Job, stream: Stream, surface: Surface, source: Vec3, depth: int) -> Arrival:
+def carry_to_film(
+    job: Job, stream: Stream, surface: Surface, source: Vec3, depth: int, gain: Tensor | None = None
+) -> Arrival:
     """Follow light that reaches hits from the direction `source`, to be reflected `depth` times.
 
     Only lobes reflect it. A spike's ray cannot be aimed at the camera, and its hit is not pinned.
+    `gain` multiplies what the first hits reflect diffusely.
     """
     world, carried = job.world, Vec3.full(surface.distance, 1.0)
     blurry = torch.zeros_like(surface.front)
@@ -53,12 +57,12 @@ def carry_to_film(job: Job, stream: Stream, surface: Surface, source: Vec3, dept
         (u, v), (pick, _) = (job.draw(stream, _FIRST_SLOT + 2 * bounce + k) for k in (0, 1))
         # The BSDF is not quite reciprocal, so it is evaluated as the camera's paths do.
         sample = bsdf_at(world.materials, surface, texels, source).sample(pick, u, v)
-        response, alive = _reflect(job, surface, texels, source, sample.direction)
+        response, alive = _reflect(job, surface, texels, source, sample.direction, gain)
         alive &= sample.density > 0
         weight = (response.diffuse + response.specular) / sample.density.clamp(min=1e-12)
         carried, source = select(alive, carried * weight, 0.0), -sample.direction
         rays = surface.spawn(sample.direction, torch.where(alive, FAR, 0.0), salt=2)
-        surface = world.find_surface(rays, thin_cone(u))
+        surface, gain = world.find_surface(rays.of_kind(LIGHT), thin_cone(u)), None
         texels = world.read_textures(surface, blurry)
 
     views = job.render.film.views
@@ -67,10 +71,14 @@ def carry_to_film(job: Job, stream: Stream, surface: Surface, source: Vec3, dept
     x, y, w, ahead = lens.homogeneous(surface.position)
     offset = select(lens.parallel > 0, lens.back * ahead, lens.eye - surface.position)
     distance = length(offset)
-    response, shows = _reflect(job, surface, texels, source, offset / distance)
+    response, shows = _reflect(job, surface, texels, source, offset / distance, gain)
     column, inside = job.column(view, x / w, y / w)
     shows &= inside & (ahead > 0)
-    clear = world.transmittance(surface.spawn(offset / distance, distance.where(shows, 0.0)))
+    sight = surface.spawn(offset / distance, distance.where(shows, 0.0)).of_kind(CAMERA)
+    clear = world.clear(sight)
+    if world.has_passages:  # from the eye, so that a decal on the surface counts
+        start = surface.position + offset
+        carried = carried * tint_along(world, Rays(start, -sight.direction, sight.reach, sight.key))
     pixels = lens.focal[0] * lens.focal[1] * distance / (ahead * w * w)  # a square metre, head-on
     carried = carried * (pixels * clear * views).where(shows, 0.0)
     diffuse, specular = (
@@ -82,11 +90,12 @@ def carry_to_film(job: Job, stream: Stream, surface: Surface, source: Vec3, dept
 
 
 def _reflect(
-    job: Job, surface: Surface, texels: Texels, source: Vec3, view: Vec3
+    job: Job, surface: Surface, texels: Texels, source: Vec3, view: Vec3, gain: Tensor | None
 ) -> tuple[Response, Tensor]:
     """The response per cross-section of the two rays, not per area, and where there is any."""
     response = bsdf_at(job.world.materials, surface, texels, view).evaluate(source)
     leaving, arriving = (dot(surface.geometric_normal, one) for one in (view, source))
     ratio = leaving / arriving.clamp(min=_LEAST_COSINE)
-    scaled = Response(response.diffuse * ratio, response.specular * ratio, response.density)
+    matte = ratio if gain is None else ratio * gain
+    scaled = Response(response.diffuse * matte, response.specular * ratio, response.density)
     return scaled, (surface.triangle >= 0) & (leaving > 0)

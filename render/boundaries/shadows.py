@@ -16,10 +16,12 @@ from stillray.render.boundaries.importance import Arrival, carry_to_film, thin_c
 from stillray.render.boundaries.job import Job
 from stillray.render.integrators.paths import start_paths, trace_paths
 from stillray.render.integrators.view import Lens
-from stillray.render.rays.query import FAR, Rays
+from stillray.render.rays.masks import ignores
+from stillray.render.rays.query import FAR, LIGHT, Rays
 from stillray.render.records import map_tensors, take_rows
 from stillray.render.sampling.distribution import Distribution
 from stillray.render.sampling.sequences import Stream, mixed, ray_key
+from stillray.render.shading.lights.punctual import Punctual
 from stillray.render.shading.lights.source import Source
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.vector import Vec3, cross, dot, length
@@ -45,6 +47,7 @@ class _Lines:
         outward: the unit normal to the line and the edge, away from the faces.
         weight: the radiance if the light is direct, times the sine to the edge and its length,
             over the direction's density.
+        gain: a `LightSample`'s.
     """
 
     edge: Tensor
@@ -54,6 +57,7 @@ class _Lines:
     reach: Tensor
     outward: Vec3
     weight: Vec3
+    gain: Tensor | None
 
 
 def shadow_terms(job: Job, depth: int, indirect: bool) -> Iterator[Tensor]:
@@ -103,7 +107,12 @@ def _trace(
     surface = world.find_surface(*_ray(job, lines, wedges, -1))
     is_open = (surface.triangle >= 0) & ~_touches(surface, wedges.point(lines.share), wedges)
     lines, wedges, surface = take_rows((lines, wedges, surface), is_open.nonzero()[:, 0])
-    arrival = carry_to_film(job, lines.stream, surface, lines.direction, depth)
+    arrival = carry_to_film(job, lines.stream, surface, lines.direction, depth, lines.gain)
+    if surface.passage is not None:
+        lines.weight = lines.weight * surface.passage.tint
+    if isinstance(source, Punctual):
+        spot, (pick, _) = wedges.point(lines.share), job.draw(lines.stream, 2)
+        lines.weight = lines.weight * source.beyond(spot, surface, lines.direction, pick)
     rows = (arrival.size > 0).nonzero()[:, 0]
     lines, wedges, surface, arrival = take_rows((lines, wedges, surface, arrival), rows)
 
@@ -134,15 +143,17 @@ def _graze(job: Job, stream: Stream, source: Source | None, choice: Distribution
     share, wedges = choice.rest(u, edge, dither), job.edges.at(job.world.geometry.vertices, edge)
     if source is None:
         direction, reach = wedges.grazing(*job.draw(stream, 1)), torch.full_like(u, FAR)
-        weight = Vec3.full(u, 4.0) * wedges.opening()
+        weight, gain = Vec3.full(u, 4.0) * wedges.opening(), None
     else:
         spot = _Spot(wedges.point(share), wedges.margin())
         sample = source.sample(spot, pick, *job.draw(stream, 1))
         direction, reach = sample.direction, sample.reach.where(sample.density > 0, 0.0)
-        weight = sample.weight
+        weight, gain = sample.weight, sample.gain
     outward, grazes = wedges.across(direction)
     weight = weight * length(cross(wedges.span, direction))
-    lines = _Lines(edge, share, stream, direction, reach, outward, weight)
+    if (masks := job.world.masks) is not None:
+        grazes = grazes & (ignores(masks[job.edges.triangle[edge]], LIGHT) == 0)
+    lines = _Lines(edge, share, stream, direction, reach, outward, weight, gain)
     return take_rows(lines, (grazes & (reach > 0) & (weight.largest() > 0)).nonzero()[:, 0])
 
 
@@ -151,7 +162,7 @@ def _ray(job: Job, lines: _Lines, wedges: Wedges, way: int) -> tuple[Rays, Cone]
     origin = wedges.point(lines.share) + lines.outward * wedges.margin()
     reach = lines.reach if way > 0 else torch.full_like(lines.reach, FAR)
     key = mixed(ray_key(lines.stream), way) if job.world.blends else None
-    return Rays(origin, lines.direction * way, reach, key), thin_cone(reach)
+    return Rays(origin, lines.direction * way, reach, key).of_kind(LIGHT), thin_cone(reach)
 
 
 def _touches(surface: Surface, point: Vec3, wedges: Wedges) -> Tensor:

@@ -13,6 +13,7 @@ from stillray.render.boundaries.outlines import outline_terms
 from stillray.render.boundaries.shadows import shadow_terms
 from stillray.render.integrators.render_pass import Inputs, RenderPass
 from stillray.render.integrators.replay import Pull
+from stillray.render.integrators.view import pinholes
 from stillray.render.rays.veils import Veils
 from stillray.render.records import wants_gradient
 from stillray.render.scene.cache import Cache
@@ -39,7 +40,7 @@ class Backward:
         (world, views, cutouts), moves = inputs, self.vertices or self.camera or self.lights
         veils = None
         if cutouts is not None and cutouts.blends and (moves or wants_gradient(cutouts)):
-            veils = Veils.of(cutouts, world.geometry, world.backend)
+            veils = Veils.of(cutouts, world.geometry, world.backend, world.masks)
         # What follows rays for these two waits on the device, so compiling would gain little.
         compiles = self.interior.use_compiler and not moves and veils is None
         attached = replace(world, moves=moves, veils=veils), views, cutouts
@@ -52,11 +53,19 @@ class Backward:
         geometry = world.geometry
         tables = geometry.vertices.detach(), geometry.faces
         edges = self.cache.get("edges", tables, lambda: Edges.of(*tables))
-        job = Job(replace(world, motion=None), views, edges, cutouts, self.interior, upstream)
-        if not len(edges.ends) or not job.has_gradient:
-            return
+        world, render = replace(world, motion=None), self.interior
+        tables_of_views = pinholes(views, hash((*render.keys, render.samples.start)))
+        for place, table in enumerate(tables_of_views):
+            own = replace(render, keys=[key + place for key in render.keys])
+            job = Job(world, table, edges, cutouts, own, upstream)
+            if len(edges.ends) and job.has_gradient:
+                yield from (term / len(tables_of_views) for term in self._terms_of(job))
+
+    def _terms_of(self, job: Job) -> Iterator[Tensor]:
         if self.vertices or self.camera:
             yield from outline_terms(job)
+        if job.world.engine is not None:
+            return  # its sum of lights is clamped, so what a shadow takes is not that light's alone
         # Only the first hit slides with the camera, and only a light's own rays turn with it.
         bounces = self.interior.settings.bounces
         for depth in range(1, (bounces if self.vertices or self.lights else min(bounces, 1)) + 1):

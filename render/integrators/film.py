@@ -18,6 +18,7 @@ from stillray.render.vector import Vec3
 
 _MEANS = {
     **dict.fromkeys(["emission", "albedo", "specular_albedo", "normal", "diffuse", "specular"], 3),
+    "inscatter": 3,
     **dict.fromkeys(["roughness", "diffuse_distance", "specular_distance"], 1),
     **dict.fromkeys(["diffuse_share", "specular_share"], 1),
 }
@@ -40,6 +41,7 @@ def sample_planes(guides: Guides, light: Light) -> list[Tensor]:
     """What N samples add to each plane of means."""
     values: dict[str, Vec3 | Tensor] = {
         "emission": guides.emission,
+        "inscatter": guides.inscatter or Vec3(*[torch.zeros_like(guides.distance)] * 3),
         "albedo": guides.albedo,
         "specular_albedo": guides.specular_albedo,
         "normal": guides.normal,
@@ -130,7 +132,7 @@ def develop(
     return Frame(
         color=sums["emission"] + sums["diffuse"] + sums["specular"],
         emission=sums["emission"],
-        inscatter=torch.zeros_like(albedo),
+        inscatter=sums["inscatter"],
         diffuse=sums["diffuse"] / albedo,
         specular=sums["specular"] / specular_albedo,
         albedo=albedo,

@@ -4,13 +4,13 @@ Only blended surfaces leave this walk to chance. At glass it always follows the 
 the guides and the emission behind a window are free of noise, whichever way a light path goes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from torch import Tensor
 
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import Rays
-from stillray.render.records import map_tensors, take_rows
+from stillray.render.records import put_rows, take_rows
 from stillray.render.shading.bsdf.stack import bsdf_at
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.shading.texture_set import Texels
@@ -29,6 +29,7 @@ class Guides:
         distance: metres along the ray, mirrors unfolded.
         displacement: its place a frame ago minus its place now.
         triangle: -1 for the sky.
+        inscatter: fog's part of `emission`, if there is fog.
     """
 
     emission: Vec3
@@ -39,6 +40,7 @@ class Guides:
     distance: Tensor
     displacement: Vec3
     triangle: Tensor
+    inscatter: Vec3 | None = None
 
 
 @dataclass(eq=False)
@@ -66,18 +68,19 @@ def find_guides(
 ) -> Guides:
     """The guides of rays that end at `surface`, having `passed` some clear surfaces already."""
     glow = world.read_textures(surface, surface.triangle >= 0, ("emission",))
-    guides, clear = _describe(surface, world, rays, texels | glow)
+    guides, clear = _describe(surface, world.for_stages(), rays, texels | glow)
     if world.materials.has_clear and passed < max(bounces, LEAST_CHAIN):
         rows = clear.nonzero()[:, 0]
         if len(rows):
-            window = _look_through(rows, world, rays, cone, surface, texels)
+            window = _look_through(rows, world.for_stages(), rays, cone, surface, texels)
             surface = world.find_surface(window.rays, window.cone)
             texels = world.read_textures(surface, surface.triangle >= 0)
             beyond = find_guides(
                 world, window.rays, window.cone, surface, texels, bounces, passed + 1
             )
             if passed == bounces:  # its light has no bounce left to reach the camera
-                beyond = replace(beyond, emission=Vec3.full(beyond.distance, 0.0))
+                beyond.emission = Vec3.full(beyond.distance, 0.0)
+                beyond.inscatter = beyond.inscatter and Vec3.full(beyond.distance, 0.0)
             guides = _unfold(rows, guides, window, beyond)
     return guides
 
@@ -88,29 +91,31 @@ def guide_surfaces(
     """Where the walk ends within `chain` clear surfaces: the hits, the way back, and the tint."""
     surface = world.find_surface(rays, cone)
     texels = world.read_textures(surface, surface.triangle >= 0)
+    return surfaces_beyond(world, rays, cone, surface, texels, chain)
+
+
+def surfaces_beyond(
+    world: World, rays: Rays, cone: Cone, surface: Surface, texels: Texels, chain: int
+) -> tuple[Surface, Texels, Vec3, Vec3]:
+    """`guide_surfaces`, for rays whose first hits are known."""
     own = surface, texels, -rays.direction, surface.dimmed(Vec3.full(rays.reach, 1.0))
     rows = bsdf_at(world.materials, surface, texels, -rays.direction).clear.nonzero()[:, 0]
     if not chain or not len(rows):
         return own
     window = _look_through(rows, world, rays, cone, surface, texels)
     *hits, tint = guide_surfaces(world, window.rays, window.cone, chain - 1)
-    beyond = *hits, tint * window.tint
-    return map_tensors(lambda all_, some: all_.index_copy(0, rows, some), own, beyond)
+    return put_rows(own, rows, (*hits, tint * window.tint))  # type: ignore[arg-type]
 
 
 @stage
 def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tuple[Guides, Tensor]:
     """The guides of the surfaces themselves, and which of them are clear."""
     bsdf, found = bsdf_at(world.materials, surface, texels, -rays.direction), surface.triangle >= 0
-    glow = world.materials.glow(surface.material, surface.front, surface.color)
-    if "emission" in texels:
-        glow = glow * texels["emission"]
-    sky, motion = world.lights.sky, world.motion
+    motion = world.motion
     moved = Vec3.full(surface.distance, 0.0) if motion is None else motion.displacement(surface)
-    beyond = Vec3.full(surface.distance, 0.0) if sky is None else sky.radiance(rays.direction)
     odds = 1.0 if surface.odds is None else surface.odds
     guides = Guides(
-        emission=surface.dimmed(select(found, glow, beyond)),
+        emission=world.emission(surface, rays, texels),
         albedo=select(found, surface.dimmed(bsdf.albedo), 0.0),
         specular_albedo=select(found, surface.dimmed(bsdf.specular_albedo), 0.0),
         normal=select(found, bsdf.normal, 0.0) * odds,
@@ -119,6 +124,8 @@ def _describe(surface: Surface, world: World, rays: Rays, texels: Texels) -> tup
         displacement=select(found, moved, 0.0),
         triangle=surface.triangle,
     )
+    if surface.passage is not None and surface.passage.inscatter is not None:
+        guides.inscatter = surface.passage.inscatter * odds
     return guides, bsdf.clear
 
 
@@ -160,4 +167,6 @@ def _unfold(rows: Tensor, guides: Guides, window: Window, beyond: Guides) -> Gui
         displacement=select(found, select(window.reflects, moved, beyond.displacement), 0.0),
         triangle=beyond.triangle,
     )
-    return map_tensors(lambda all_, some: all_.index_copy(0, rows, some), guides, unfolded)
+    if own.inscatter is not None and beyond.inscatter is not None:
+        unfolded.inscatter = own.inscatter + window.tint * beyond.inscatter
+    return put_rows(guides, rows, unfolded)

@@ -8,6 +8,7 @@ from itertools import compress
 import torch
 from torch import Tensor
 
+from stillray.render.engine.shading import shade_engine
 from stillray.render.integrators.film import expose
 from stillray.render.integrators.guides import Guides, find_guides
 from stillray.render.integrators.moments import Moments
@@ -109,8 +110,10 @@ def shade(
     world: World, settings: PathSettings, rays: Rays, cone: Cone, stream: Stream, surface: Surface
 ) -> tuple[Guides, Light]:
     """All that the camera's rays see, given where they end."""
-    paths = start_paths(rays, cone)
+    paths = start_paths(replace(rays, kind=surface.kind), cone)
     texels = world.read_textures(surface, paths.seen)
+    if world.engine is not None:
+        return shade_engine(world, settings, rays, cone, stream, surface, texels)
     guides = find_guides(world, rays, cone, surface, texels, settings.bounces)
     world = replace(world, motion=None)  # or the path loop would compile again for it
     return guides, trace_paths(world, settings, paths, stream, surface, texels)

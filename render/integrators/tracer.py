@@ -8,19 +8,23 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from stillray.errors import ArgumentError
 from stillray.render.checks import as_batch, as_count, as_number, check_choice
+from stillray.render.engine.tables import Engine
 from stillray.render.frame import Frame
 from stillray.render.integrators.backward import Backward
 from stillray.render.integrators.budget import MOST_SPP as MOST_SPP
 from stillray.render.integrators.budget import Budget
 from stillray.render.integrators.compile_policy import repays_compiling
 from stillray.render.integrators.film import PLANES, as_samples, collapse, develop
+from stillray.render.integrators.focus import focused
 from stillray.render.integrators.moments import Moments, variance_of_samples
 from stillray.render.integrators.paths import PathSettings
 from stillray.render.integrators.render_pass import Progress, RenderPass
 from stillray.render.integrators.replay import replayed
+from stillray.render.integrators.staging import staged
 from stillray.render.integrators.view import view_table
 from stillray.render.integrators.wavefronts import Film
 from stillray.render.integrators.world import World
@@ -31,7 +35,8 @@ from stillray.render.records import map_tensors
 from stillray.render.sampling.sequences import SAMPLERS, seed_key
 from stillray.render.scene.camera import Camera, checked, crop_camera
 from stillray.render.scene.scene import Scene, check_previous, check_scene
-from stillray.render.shading.lights.light_set import STRATEGIES
+from stillray.render.shading.lights.light_set import CHOICES, STRATEGIES
+from stillray.render.shading.lights.profiles import LIGHTINGS
 
 _Sight = tuple[Camera, Camera, Tensor | None]
 """The camera, the previous one and the jitter."""
@@ -57,6 +62,14 @@ class PathTracer:
         mip_bias: added to every mip level.
         backend: "auto" is "embree" on the CPU, "cuda" on NVIDIA GPUs and "tensor" elsewhere.
         wavefront: the most paths in memory at once; None suits the device.
+        lighting: lights fall off by the "physical" inverse square, or in a "linear" way to nothing
+            at their `reach`. "engine" is a late-1990s lightmapper, in place of paths.
+        light_choice: a point picks its light by "power", from a "grid" that ranks those near it, or
+            by weighing them "all". "auto" takes the grid from 64 punctual lights on.
+        glossy_bounces: how many of a path's first surfaces reflect others glossily; None for all.
+            Later ones keep their highlights, and mirrors and glass always work.
+        exposure_byte: 0 to 255. Engine lighting scales what it displays by 0.2 + this / 127.5.
+        shadow_masks: metres a texel of the masks that cap baked lights under engine lighting; or 0.
     """
 
     bounces: int = 3
@@ -71,6 +84,11 @@ class PathTracer:
     mip_bias: float = 0.0
     backend: Literal["auto", "embree", "cuda", "tensor"] = "auto"
     wavefront: int | None = None
+    lighting: Literal["physical", "linear", "engine"] = "physical"
+    light_choice: Literal["auto", "power", "grid", "all"] = "auto"
+    glossy_bounces: int | None = None
+    exposure_byte: int = 102
+    shadow_masks: float = 0.0
 
     def __post_init__(self) -> None:
         as_count("bounces", self.bounces, 0, 256)
@@ -86,6 +104,13 @@ class PathTracer:
             raise ArgumentError(f"mip_bias must be between -16 and 16, not {self.mip_bias}")
         if self.wavefront is not None:
             as_count("wavefront", self.wavefront, 1, 1 << 26)
+        check_choice("lighting", self.lighting, LIGHTINGS)
+        check_choice("light_choice", self.light_choice, CHOICES)
+        if self.glossy_bounces is not None:
+            as_count("glossy_bounces", self.glossy_bounces, 0)
+        as_count("exposure_byte", self.exposure_byte, 0, 255)
+        if as_number("shadow_masks", self.shadow_masks) < 0:
+            raise ArgumentError(f"shadow_masks must be 0 or more metres, not {self.shadow_masks}")
 
     @in_float32()
     def __call__(
@@ -129,18 +154,33 @@ class PathTracer:
         if previous_scene is not None:
             check_previous(previous_scene, scene)
         camera = _views("camera", camera, None, scene.device)
-        if previous_camera is None:
-            previous_camera = camera
-        else:
+        if previous_camera is not None:
             previous_camera = _views("previous_camera", previous_camera, len(camera), scene.device)
         jitter = as_jitters(jitter, len(camera), scene.device)
         film = Film.of(len(camera), width, height, crop)
         budget = Budget.of(film, scene.device, first_sample, spp, gradient_spp)
         check_choice("variance", variance, (True, False))
         check_choice("samples", samples, (True, False))
-        seeds, sight = _seeds(seed, film.views), (camera, previous_camera, jitter)
-        trace = partial(self._trace, scene, previous_scene, progress)
+        seeds = _seeds(seed, film.views)
+        if scene.flashlight is not None and len(camera) > 1:  # each view has a light of its own
+            render = partial(self, scene, width=width, height=height, crop=crop, progress=progress)
+            render = partial(render, previous_scene=previous_scene, variance=variance)
+            shared = {"spp": spp, "first_sample": first_sample, "gradient_spp": gradient_spp}
+            shared |= {"jitter": jitter, "previous_camera": previous_camera}
+            return default_collate(
+                [
+                    render(camera[view], seed=own, samples=samples, **_of_view(shared, view))
+                    for view, own in enumerate(seeds)
+                ]
+            )
 
+        scene = staged(scene, camera)
+        cutouts = Cutouts.of(scene)
+        world = world_of(self, scene, cutouts, previous_scene)
+        camera = focused(camera, world, film.width, film.height)
+        previous_camera = previous_camera or camera
+        sight = camera, previous_camera, jitter
+        trace = partial(self._trace, scene, world, cutouts, progress)
         if samples:
             frame = _with_samples(trace, budget, seeds, sight, variance)
         else:
@@ -148,6 +188,7 @@ class PathTracer:
             frame = develop(trace(budget, seeds, sight, moments), film, budget.spp, *sight)
             if moments is not None:
                 frame.variance = moments.variance(budget.as_map(budget.spp))
+        frame.clear_air = world.fog is None
         if crop is not None:
             frame.camera = crop_camera(camera, film.window, (width, height))
             frame.previous_camera = crop_camera(previous_camera, film.window, (width, height))
@@ -156,7 +197,8 @@ class PathTracer:
     def _trace(
         self,
         scene: Scene,
-        previous_scene: Scene | None,
+        world: World,
+        cutouts: Cutouts | None,
         progress: Progress | None,
         budget: Budget,
         seeds: list[int],
@@ -167,8 +209,6 @@ class PathTracer:
         film, (camera, _, jitter) = budget.film, sight
         forward, interior = self._passes(budget, seeds)
         forward = replace(forward, progress=progress, moments=moments)
-        cutouts = Cutouts.of(scene)
-        world = world_of(self, scene, cutouts, previous_scene)
         views = view_table(camera, jitter, film.width, film.height)
         backward = Backward.of(interior, scene, views)
         return replayed((world, views, cutouts), (PLANES, film.pixel_count), forward, backward)
@@ -179,7 +219,9 @@ class PathTracer:
             film=budget.film,
             keys=[seed_key(one) for one in seeds],
             chosen=budget.samples(budget.first, budget.spp),
-            settings=PathSettings(self.bounces, self.roulette_after, self.sampler),
+            settings=PathSettings(
+                self.bounces, self.roulette_after, self.sampler, self.glossy_bounces
+            ),
             capacity=self.wavefront,
         )
         segments = forward.paths * (self.bounces + 1)
@@ -211,8 +253,8 @@ def _with_samples(
 def world_of(
     tracer: PathTracer, scene: Scene, cutouts: Cutouts | None, previous: Scene | None = None
 ) -> World:
-    """A checked scene as this tracer sees it."""
-    return World.of(
+    """A checked and `staged` scene as this tracer sees it."""
+    world = World.of(
         scene,
         cutouts,
         previous,
@@ -221,7 +263,22 @@ def world_of(
         anisotropy=tracer.anisotropy,
         footprint_scale=2.0**tracer.mip_bias if tracer.mips else 0.0,
         energy_compensation=tracer.energy_compensation,
+        light_choice=tracer.light_choice,
+        lighting=tracer.lighting,
     )
+    if tracer.lighting == "engine":
+        world.engine = Engine.of(scene, tracer.exposure_byte, tracer.shadow_masks, tracer.backend)
+    return world
+
+
+def _of_view(arguments: dict[str, Any], view: int) -> dict[str, Any]:
+    """One view's part of those arguments that are batches."""
+
+    def part(value: Any) -> Any:
+        is_batch = isinstance(value, Camera) or getattr(value, "ndim", 0) > 0
+        return value[view : view + 1] if is_batch and len(value) > 1 else value
+
+    return {name: part(value) for name, value in arguments.items()}
 
 
 def _views(name: str, camera: Camera, count: int | None, device: torch.device) -> Camera:

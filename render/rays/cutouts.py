@@ -111,10 +111,13 @@ class Cutouts:
 def _masks(scene: Scene, mappings: list[TextureMapping]) -> tuple[Atlas, Tensor]:
     """The alpha textures, and each material's image among them `[M]`. Without one it is white."""
     names = [slots.get("alpha") for slots in scene.materials.textures]
-    used = list(dict.fromkeys(names))
+    # Every frame of an animated mask is there, so that it is not packed anew as they change.
+    every = [(one, m) for name, m in zip(names, mappings) for one in m.frames or [name]]
+    used = list(dict.fromkeys(name for name, _ in every))
     images = [_WHITE if name is None else scene.textures.smallest(name) for name in used]
     wanted = [(used.index(name), sampler_bits(one)) for name, one in zip(names, mappings)]
-    distinct = {pair: index for index, pair in enumerate(dict.fromkeys(wanted))}
+    pairs = dict.fromkeys((used.index(name), sampler_bits(one)) for name, one in every)
+    distinct = {pair: index for index, pair in enumerate(pairs)}
 
     def pack() -> Atlas:
         atlas = pack_images([linear(image)[-1:].to(scene.device) for image in images])

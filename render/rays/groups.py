@@ -11,6 +11,7 @@ from stillray.render.rays.bvh import Bvh
 from stillray.render.rays.cuda import CudaAccelerator
 from stillray.render.rays.cutouts import Cutouts, ThroughHoles
 from stillray.render.rays.embree import EmbreeAccelerator
+from stillray.render.rays.masks import NO_RAY, Masked
 from stillray.render.rays.query import Accelerator, Hits, Rays
 from stillray.render.rays.reference import TensorAccelerator
 from stillray.render.rays.refit import Refitter
@@ -69,19 +70,33 @@ class Group:
 
 
 def scene_accelerator(
-    scene: Scene, cutouts: Cutouts | None = None, backend: str = "auto"
+    scene: Scene, cutouts: Cutouts | None = None, backend: str = "auto", masks: Tensor | None = None
 ) -> Groups:
-    """Still and moving triangles apart, and masked ones too unless the back end tests alpha.
+    """The scene's triangles, apart by their `ray_masks` if it has any.
 
     The result never changes, whatever is asked of the scene later.
     """
-    cutouts = map_tensors(Tensor.detach, cutouts)
-    backend, animation = resolve_backend(backend, scene.device), scene._animation
+    cutouts, backend = map_tensors(Tensor.detach, cutouts), resolve_backend(backend, scene.device)
+    if masks is None:
+        return _accelerator(scene, cutouts, backend, None, 0)
+    members: list[Accelerator] = []
+    for mask in masks.unique().tolist():
+        if mask != NO_RAY:
+            member = _accelerator(scene, cutouts, backend, masks == mask, mask)
+            members.append(Masked(member, mask) if mask else member)
+    return Groups(members)
+
+
+def _accelerator(
+    scene: Scene, cutouts: Cutouts | None, backend: str, chosen: Tensor | None, mask: int
+) -> Groups:
+    """Still and moving triangles apart, and holed ones too unless the back end tests alpha."""
+    animation = scene._animation
     masked = None if cutouts is None or backend == "cuda" else cutouts.row_of_triangle >= 0
     groups = scene._cache.get(
-        f"{backend} groups",
-        (scene.faces, masked),
-        lambda: _divide(scene, masked, backend),
+        f"{backend} groups" + f" {mask}" * bool(mask),
+        (scene.faces, masked, chosen),
+        lambda: _divide(scene, masked, chosen, backend),
         key=None if animation is None else animation.deformer,
     )
     vertices = still = scene.vertices.detach().float()
@@ -100,13 +115,16 @@ def scene_accelerator(
     return Groups(members)
 
 
-def _divide(scene: Scene, masked: Tensor | None, backend: str) -> list[Group]:
-    """The groups that have any triangles, the still ones first."""
+def _divide(
+    scene: Scene, masked: Tensor | None, chosen: Tensor | None, backend: str
+) -> list[Group]:
+    """The groups that have any of the `chosen` triangles, or of all, the still ones first."""
     moves = torch.zeros(len(scene.vertices), dtype=torch.bool, device=scene.device)
     if scene._animation is not None:
         moves[scene._animation.rows] = True
     kind, groups = 2 * moves[scene.faces].any(dim=1) + (0 if masked is None else masked), []
-    for one in kind.unique().tolist():
+    kind = kind if chosen is None else kind.where(chosen, -1)
+    for one in kind[kind >= 0].unique().tolist():
         ids = (kind == one).nonzero().int()
         faces = torch.cat([scene.faces[ids[:, 0]].int(), ids], dim=1)
         groups.append(Group(faces, backend, moving=one >= 2, masked=one % 2 == 1))

@@ -14,6 +14,7 @@ from torch import Tensor
 from stillray.render.rays.cuda import CudaAccelerator
 from stillray.render.rays.cutouts import MOST_HOLES, Cutouts, just_past
 from stillray.render.rays.groups import Group
+from stillray.render.rays.masks import ignores
 from stillray.render.rays.query import Accelerator, Rays
 from stillray.render.records import map_tensors, take_rows
 from stillray.render.shading.geometry import Geometry
@@ -23,22 +24,27 @@ _LEAST_CHANCE = 1e-6
 
 @dataclass(eq=False)
 class Veils:
-    """A scene's blended triangles, with an accelerator in which they are solid and alone."""
+    """A scene's blended triangles, with an accelerator in which they are solid and alone.
+
+    Attributes:
+        masks: the scene's `ray_masks`.
+    """
 
     cutouts: Cutouts
     geometry: Geometry
     solid: Accelerator
+    masks: Tensor | None
 
     @staticmethod
-    def of(cutouts: Cutouts, geometry: Geometry, backend: str) -> Veils:
+    def of(cutouts: Cutouts, geometry: Geometry, backend: str, masks: Tensor | None) -> Veils:
         rows = cutouts.row_of_triangle
         ids = ((rows >= 0) & (cutouts.corners[rows, -1] < 0)).nonzero().int()
         faces = torch.cat([geometry.faces[ids[:, 0], :3], ids], dim=1)
         group = Group(faces, backend, moving=False, masked=False)
         places = geometry.vertices.detach()[:, :3].contiguous()
         if backend == "cuda":
-            return Veils(cutouts, geometry, CudaAccelerator([group.tree(places)], None))
-        return Veils(cutouts, geometry, group.solid(places))
+            return Veils(cutouts, geometry, CudaAccelerator([group.tree(places)], None), masks)
+        return Veils(cutouts, geometry, group.solid(places), masks)
 
     def odds(self, rays: Rays, stop: Tensor | None = None) -> Tensor:
         """`[N]` ones, for rays that pass all within their reach but for the triangles `stop`."""
@@ -54,7 +60,10 @@ class Veils:
                 break
             plane = self.geometry.fetch(triangle)[0]
             start[rows] = just_past(start[rows] + hits.distance[found], plane, passed)
-            opacity = self.cutouts.opacity(triangle, *plane.meet(take_rows(rays, rows))[1:])
+            own = take_rows(rays, rows)
+            opacity = self.cutouts.opacity(triangle, *plane.meet(own)[1:])
+            if self.masks is not None:
+                opacity = opacity * (1 - ignores(self.masks[triangle], own.kind))
             stops = (
                 torch.zeros_like(triangle, dtype=torch.bool)
                 if stop is None

@@ -12,11 +12,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from stillray.render.checks import as_tensor
-from stillray.render.records import map_tensors
 from stillray.render.scene.binding import Item
 from stillray.render.scene.camera import Camera
-from stillray.render.scene.lights import Lights
-from stillray.render.scene.materials import Materials
+from stillray.render.scene.lights import join_lights
+from stillray.render.scene.materials import Materials, with_texture_names
 from stillray.render.scene.mesh import OPTIONAL_ATTRIBUTES, attribute_of, handedness, transform
 from stillray.render.scene.roles import OBJECT_FLAGS, object_rows
 from stillray.render.vector import times
@@ -86,7 +85,7 @@ def joint_fields(first: Scene, second: Scene) -> dict[str, Any]:
         "object_names": first.object_names + second.object_names,
         "materials": _join_materials(first.materials, second.materials, names),
         "textures": textures,
-        "lights": _join_lights(first.lights, second.lights),
+        "lights": join_lights(first.lights, second.lights),
         "cameras": [*first.cameras, *second.cameras],
         "_animation": animation,
         "_camera_paths": first._camera_paths | _shifted(second._camera_paths, len(first.cameras)),
@@ -99,7 +98,9 @@ def _place_camera(camera: Camera, to_world: Tensor) -> Camera:
     _, up, back, eye = times(to_world[:3, :3], camera.to_world[:, :3].mT).unbind(1)
     turn = Camera.look_at((0, 0, 0), -back, up).to_world
     pose = turn + pad((eye + to_world[:3, 3])[..., None], (3, 0, 0, 1))
-    return replace(camera, to_world=pose, ortho_height=camera.ortho_height * up.norm(dim=1))
+    lengths = "ortho_height", "aperture", "focus_distance"
+    scaled = {name: getattr(camera, name) * up.norm(dim=1) for name in lengths}
+    return replace(camera, to_world=pose, **scaled)
 
 
 def _place_light(fields: dict[str, Any], to_world: Tensor) -> dict[str, Any]:
@@ -124,26 +125,14 @@ def _join_attribute(scenes: list[Scene], key: str) -> Tensor | None:
 
 
 def _join_materials(first: Materials, second: Materials, names: dict[str, str]) -> Materials:
-    renamed = [{slot: names[name] for slot, name in slots.items()} for slots in second.textures]
     columns: dict[str, Any] = {}
-    for key, more in vars(replace(second, textures=renamed)).items():
+    for key, more in vars(with_texture_names(second, names)).items():
         own = getattr(first, key)
         if isinstance(own, Tensor):
             columns[key] = torch.cat([own, more.to(own.device)])
         else:
             columns[key] = [copy.copy(item) for item in [*own, *more]]
     return Materials(**columns)
-
-
-def _join_lights(first: Lights, second: Lights) -> Lights:
-    paths = first._paths | _shifted(second._paths, len(first))
-    poses = [lights._posed for lights in (first, second) if lights._paths] or [{}]
-    columns = [replace(lights, _paths={}, _posed={}) for lights in (first, second)]
-    return replace(_end_to_end(columns), _paths=paths, _posed=_end_to_end(poses))
-
-
-def _end_to_end(records: list[Any]) -> Any:
-    return map_tensors(lambda *parts: torch.cat(parts), *records)
 
 
 def _shifted(paths: dict[int, Any], rows: int) -> dict[int, Any]:

@@ -28,6 +28,7 @@ from stillray.render.scene.binding import Binding, Carried
 from stillray.render.scene.cache import Cache
 from stillray.render.scene.camera import Camera, check_affine, frame_points
 from stillray.render.scene.deformer import Deformer, moments
+from stillray.render.scene.dressing import materials_change
 from stillray.render.scene.edits import carry_edits
 from stillray.render.scene.lights import (
     Light,
@@ -195,7 +196,7 @@ class Scene:
         """How long the scene moves, in seconds; 0 if nothing does."""
         if self._duration > 0:
             return self._duration
-        changes = False  # WIRE
+        changes = self.lights.changes or materials_change(self.materials)
         return self._clock_end if changes or (self.skybox and self.skybox.changes) else 0.0
 
     @in_float32()
@@ -324,9 +325,8 @@ def _check_surroundings(scene: Scene) -> None:
     for name, kind in (("height_fog", HeightFog), ("flashlight", Flashlight), ("skybox", Skybox)):
         if not isinstance(given := getattr(scene, name), kind | None):
             raise ArgumentError(f"scene.{name} must be a {kind.__name__} or None, not {given!r}")
-    if not 0 <= as_number("scene.wetness", scene.wetness) <= 1 and not wants_gradient(
-        scene.wetness
-    ):
+    wetness = as_number("scene.wetness", scene.wetness)
+    if not 0 <= wetness <= 1 and not wants_gradient(scene.wetness):  # an optimiser may overshoot
         raise ArgumentError(f"scene.wetness must be between 0 and 1, not {scene.wetness}")
     for name in OBJECT_FLAGS:
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from stillray.render.rays.query import FAR, Rays
+from stillray.render.rays.query import CAMERA, FAR, LIGHT, MIRRORED, RELAYED, Rays
 from stillray.render.sampling.sequences import mixed
 from stillray.render.shading.geometry import Corner, Geometry, interpolated
 from stillray.render.shading.media import Media, transmitted
@@ -29,11 +29,32 @@ from stillray.render.vector import (
 
 @dataclass(eq=False)
 class Cone:
-    """What shading must know of a ray: its width in metres, its growth a metre, and its medium."""
+    """What shading must know of a ray: its width in metres, its growth a metre, and its medium.
+
+    Attributes:
+        from_eye: metres that the path has come from the camera, if the materials need that.
+    """
 
     width: Tensor
     spread: Tensor
     absorption: Vec3 | None = None
+    from_eye: Tensor | None = None
+
+
+@dataclass(eq=False)
+class Passage:
+    """What N rays met on their way, in a scene that has fog, layers, panes or a skybox.
+
+    Attributes:
+        tint: the factor on light from a ray's end.
+        glow: what is added on the way, for rays of sight; `inscatter` is fog's part of it.
+        sees_skybox: the ray left the scene, and `glow` holds what it found there.
+    """
+
+    tint: Vec3
+    glow: Vec3
+    inscatter: Vec3 | None
+    sees_skybox: Tensor | None
 
 
 @dataclass(eq=False)
@@ -52,7 +73,8 @@ class Surface:
         color: the vertices' colour.
         frame: the directions of a normal map's red and green, seen from this side.
         uv_slopes: the gradients in space of a bump map's u and v, seen from this side.
-        key: the `Rays.key` of the ray that came.
+        key, kind: those of the ray that came.
+        from_eye: as the cone's, up to here.
         odds: ones, with the gradient of that ray's chance among blended surfaces.
     """
 
@@ -74,6 +96,9 @@ class Surface:
     key: Tensor | None
     media: Media | None = None
     odds: Tensor | None = None
+    kind: Tensor | None = None
+    from_eye: Tensor | None = None
+    passage: Passage | None = None
 
     def spawn(self, direction: Vec3, reach: Tensor, salt: int = 1) -> Rays:
         """Rays that leave the surface and cannot meet it again. Their luck differs by `salt`."""
@@ -82,11 +107,18 @@ class Surface:
         return Rays(self.position + self.geometric_normal * lift, direction, reach, key)
 
     def bounce(
-        self, direction: Vec3, alive: Tensor, cone: Cone, blur: Tensor | float, ratio: Tensor | None
+        self,
+        direction: Vec3,
+        alive: Tensor,
+        cone: Cone,
+        blur: Tensor | float,
+        ratio: Tensor | None,
+        density: Tensor | None = None,
     ) -> tuple[Rays, Cone]:
         """The next ray and its cone, which widens by the curvature and by `blur` radians.
 
-        A ray that passes the surface is bent by `ratio`, as in `Bsdf`.
+        A ray that passes the surface is bent by `ratio`, as in `Bsdf`. `density` is above 0 where
+        a lobe drew it.
         """
         turn = self.curvature * self.width
         spread = cone.spread + 2 * turn
@@ -95,7 +127,11 @@ class Surface:
             spread = refracted.where(dot(direction, self.geometric_normal) < 0, spread)
         spread = (spread + blur).clamp(max=1)
         rays = self.spawn(direction, torch.where(alive, FAR, 0.0), salt=2)
-        return rays, Cone(self.width, spread, self.absorption(direction))
+        if self.kind is not None:
+            onward = (self.kind == CAMERA) & (dot(direction, self.geometric_normal) < 0)
+            rays.kind = self.kind.where(onward, self.kind.clamp(MIRRORED, RELAYED))
+            rays.kind = rays.kind if density is None else rays.kind.where(density == 0, LIGHT)
+        return rays, Cone(self.width, spread, self.absorption(direction), self.from_eye)
 
     def absorption(self, direction: Vec3) -> Vec3 | None:
         """That of the medium into which a direction leads, if the scene has any."""
@@ -103,9 +139,16 @@ class Surface:
             return None
         return select(dot(direction, self.geometric_normal) < 0, self.media.far, self.media.near)
 
+    def added(self) -> Vec3 | float:
+        """The light that joined the ray on its way here."""
+        if self.passage is None:
+            return 0.0
+        return self.passage.glow if self.odds is None else self.passage.glow * self.odds
+
     def dimmed(self, light: Vec3) -> Vec3:
         """What gets back to the ray's origin of light that leaves here."""
         light = light if self.odds is None else light * self.odds
+        light = light if self.passage is None else light * self.passage.tint
         return light if self.media is None else light * transmitted(self.media.near, self.distance)
 
 
@@ -144,6 +187,7 @@ def surface_at(triangle: Tensor, geometry: Geometry, rays: Rays, cone: Cone) -> 
     if "bump" in placements:
         slope_u, slope_v = Placement(placements["bump"], material).change(slopes)
         uv_slopes = slope_u * side, slope_v * side
+    come = 0.0 if cone.from_eye is None else cone.from_eye
 
     return Surface(
         triangle=triangle,
@@ -162,6 +206,8 @@ def surface_at(triangle: Tensor, geometry: Geometry, rays: Rays, cone: Cone) -> 
         frame=frame,
         uv_slopes=uv_slopes,
         key=None if rays.key is None else rays.key.clone(),  # an alias would compile anew
+        kind=None if rays.kind is None else rays.kind.clone(),
+        from_eye=distance + come if geometry.needs.from_eye else None,
     )
 
 

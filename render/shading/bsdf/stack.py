@@ -27,7 +27,13 @@ def bsdf_at(materials: MaterialTable, surface: Surface, texels: Texels, view: Ve
     given = materials.parameters(surface, texels)
     hit = Hit(materials, surface, given, view)
     normal, roughness = shading_normal(
-        surface, view, given.roughness, given.normal_map, given.bump_map, given.bump_spread
+        surface,
+        view,
+        given.roughness,
+        given.normal_map,
+        given.bump_map,
+        given.bump_spread,
+        given.puddle,
     )
     covers, reaching = _covers(hit, normal)
     rest = (1 - given.metallic) * reaching
