@@ -8,6 +8,7 @@ from torch import Tensor
 from stillray.render.display.srgb import linear_to_srgb, srgb_to_linear
 from stillray.render.records import map_tensors
 from stillray.render.shading.lights.punctual import Disc
+from stillray.render.stage import stage
 from stillray.render.vector import Vec3, dot, select
 
 
@@ -43,6 +44,7 @@ def contribution(receivers: Receivers, disc: Disc) -> Vec3:
     return disc.irradiance * (incidence.clamp(min=0) * receivers.face(disc.axis) / math.pi)
 
 
+@stage
 def lit(texture: Vec3, lights: Vec3, ambient: Vec3, character: Tensor | None) -> Vec3:
     """The radiance of a linear `texture` under a sum of `contribution`s and a zone's ambient."""
     factor = (lights + ambient * 0.5).clamp(0, 1) * 2

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import scene_accelerator
+from stillray.render.rays.masks import NO_RAY
 from stillray.render.rays.query import Accelerator, Rays
 from stillray.render.scene.cache import Cache
 from stillray.render.scene.roles import passed_by_light, triangles_with
@@ -89,7 +90,9 @@ class ShadowMasks:
             step = (across * (column - right) + along * (row - up)) * self.texel
             step = (step - facing * (dot(step, normal) / dot(facing, normal))).detach()
             distance = length(step)
-            way = Rays(start, step / distance, distance.where(mapped & (distance > 1e-9), 0.0))
+            # A little further, or rounding would decide about a texel that lies on a wall.
+            reach = (distance + _LIFT * self.texel).where(mapped & (distance > 1e-9), 0.0)
+            way = Rays(start, step / distance, reach)
             weight = (right if column else 1 - right) * (up if row else 1 - up)
             texels.append(MaskTexel(start + step, weight * (mapped & ~self.blockers.occluded(way))))
         total = torch.stack([one.weight for one in texels]).sum(dim=0).clamp(min=1e-6)
@@ -100,10 +103,10 @@ class ShadowMasks:
     ) -> Tensor:
         """`[N]`, the mask of each hit's light `item`; 1 where there is none, or it is unwanted."""
         wanted, ceiling = wanted & self.baked[item], torch.ones_like(texels[0].weight)
-        zero = torch.zeros_like(ceiling)
+        zero, margin = torch.zeros_like(ceiling), _LIFT * self.texel
         for texel in texels:
             with torch.no_grad():
-                direction, reach = punctual.at(texel.center, item).towards(zero, zero, zero)
+                direction, reach = punctual.at(texel.center, item).towards(zero, zero, margin)
                 rays = Rays(texel.center, direction, reach.where(wanted & (texel.weight > 0), 0.0))
             ceiling = ceiling - texel.weight * self.blockers.occluded(rays)
         return ceiling.clamp(min=0)
@@ -119,17 +122,6 @@ def _lattice_axes(normal: Vec3) -> tuple[Vec3, Vec3, Vec3]:
 
 
 def _accelerator(scene: Scene, chosen: Tensor, backend: str) -> Accelerator:
-    """Of the triangles `[F]` alone. It is built again only if they change."""
-    faces, used = scene.faces[chosen], scene.vertices.new_zeros(len(scene.vertices), 1)
-    used[faces.long()] = 1
-    part = replace(
-        scene,
-        vertices=scene.vertices.detach() * used,
-        faces=faces,
-        material_ids=scene.material_ids[chosen],
-        object_ids=scene.object_ids[chosen],
-        _animation=None,
-        _cache=scene._cache.get("shadow masks", (), Cache),
-    )
-    with torch.no_grad():
-        return scene_accelerator(part, Cutouts.of(part), backend)
+    """Of the triangles `[F]` alone. It has a cache of its own, so as not to evict the world's."""
+    apart = replace(scene, _cache=scene._cache.get("shadow masks", (), Cache))
+    return scene_accelerator(apart, Cutouts.of(scene), backend, torch.where(chosen, 0, NO_RAY))

@@ -7,12 +7,13 @@ from torch import Tensor
 
 from stillray.render.engine.choice import choose_lights
 from stillray.render.engine.law import Receivers, contribution, lit
-from stillray.render.engine.shadows import Aim, light_and_visibility
-from stillray.render.integrators.guides import LEAST_CHAIN, Guides, find_guides, guide_surfaces
+from stillray.render.engine.shadows import Aim, trace_light
+from stillray.render.integrators.guides import LEAST_CHAIN, Guides, find_guides, surfaces_beyond
 from stillray.render.integrators.paths import Light, Lobes, PathSettings
 from stillray.render.integrators.view import PIXEL_SLOT
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import Rays
+from stillray.render.records import map_tensors
 from stillray.render.sampling.sequences import SAMPLERS, Stream
 from stillray.render.shading.bsdf.fresnel import conductor
 from stillray.render.shading.bsdf.stack import bsdf_at
@@ -23,6 +24,9 @@ from stillray.render.stage import stage
 from stillray.render.vector import Vec3, select
 
 _PICK_SLOT = PIXEL_SLOT + 1
+
+_Term = tuple[Vec3, Tensor | None]
+"""One shadow ray's part of the sum of lights, and its `Shadowed.odds`."""
 
 
 def shade_engine(
@@ -38,12 +42,12 @@ def shade_engine(
     engine, chain = world.engine, max(settings.bounces, LEAST_CHAIN)
     assert engine is not None
     guides = find_guides(world, rays, cone, surface, texels, chain if settings.bounces else 0)
-    surface, texels, view, tint = guide_surfaces(world, rays, cone, chain)
+    surface, texels, view, tint = surfaces_beyond(world, rays, cone, surface, texels, chain)
     receivers, texture = _receivers(surface, world.materials, engine.characters, texels, view)
     radiance = Vec3.full(rays.reach, 0.0)
     if settings.bounces:
-        lights = _shadowed_sum(world, surface, receivers, stream, settings.sampler)
-        radiance = _lit(texture, lights, engine.ambient_at(surface), receivers.character)
+        terms = _terms(world, surface, receivers, stream, settings.sampler)
+        radiance = _radiance(texture, terms, engine.ambient_at(surface), receivers.character)
     return _exposed(guides, texture, radiance, tint, engine.exposure)
 
 
@@ -68,26 +72,37 @@ def lights_visibility(world: World, surface: Surface) -> Tensor:
     for light in world.engine.lights:
         item = torch.full_like(surface.triangle, light)
         aim = Aim(item, (zero, zero), item.new_full((), light))
-        shares[light] = light_and_visibility(world, surface, receivers, aim, texels)[1].stack()
+        shares[light] = trace_light(world, surface, receivers, aim, texels).visibility.stack()
     return shares.detach()
 
 
-def _shadowed_sum(
+def _terms(
     world: World, surface: Surface, receivers: Receivers, stream: Stream, sampler: str
-) -> Vec3:
-    """An unbiased estimate of the sum of the lights that get through, from five rays at most."""
-    total, punctual, engine = Vec3.full(surface.distance, 0.0), world.lights.punctual, world.engine
+) -> list[_Term]:
+    """At most five, whose sum is an unbiased estimate of all the light that gets through."""
+    punctual, engine = world.lights.punctual, world.engine
     if punctual is None or engine is None:
-        return total
+        return []
     pick, _ = _draw(stream, stream.sample.new_full((), _PICK_SLOT), sampler)
     texels = None if engine.masks is None else engine.masks.around(surface)
-    chosen = choose_lights(receivers, punctual, len(engine.lights), pick)
+    chosen, terms = choose_lights(receivers, punctual, len(engine.lights), pick), []
     for index, one in enumerate(chosen, start=_PICK_SLOT + 1):
         slot = stream.sample.new_full((), index)
         aim = Aim(one.item, _draw(stream, slot, sampler), slot)
-        light, visibility = light_and_visibility(world, surface, receivers, aim, texels)
-        total = total + light * visibility * one.weight
-    return total
+        traced = trace_light(world, surface, receivers, aim, texels)
+        terms.append((traced.light * traced.visibility * one.weight, traced.odds))
+    return terms
+
+
+def _radiance(texture: Vec3, terms: list[_Term], ambient: Vec3, character: Tensor | None) -> Vec3:
+    total = sum((light for light, _ in terms), Vec3.full(texture.x, 0.0))
+    radiance = whole = lit(texture, total, ambient, character)
+    for light, odds in terms:
+        if odds is not None:
+            # Radiance is not linear in the sum, so a ray's luck is worth the whole step it makes.
+            step = whole - lit(texture, total - light, ambient, character)
+            radiance = radiance + step.detach() * (odds - odds.detach())
+    return radiance
 
 
 @stage
@@ -114,10 +129,8 @@ def _receivers(
     normal = bsdf_at(materials, surface, texels, view).normal
     character = None if characters is None else characters[surface.triangle]
     receivers = Receivers(surface.position, normal, surface.geometric_normal, found, character)
-    return receivers, select(found, texture, 0.0)
-
-
-_lit = stage(lit)
+    # Stages take these beside the surface, and an alias would compile anew.
+    return map_tensors(Tensor.clone, receivers), select(found, texture, 0.0)
 
 
 @stage
