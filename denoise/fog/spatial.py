@@ -10,7 +10,7 @@ PASSES = 4
 DEPTH_WIDTH = 0.25
 """The difference of two depths, over their mean, at which their fog is not mixed at all."""
 
-LIGHT_WIDTH = 4.0
+LIGHT_WIDTH = 5.5
 """The same for the difference of their light, in its standard deviations."""
 
 

@@ -15,9 +15,12 @@ from stillray.render.frame import Frame
 
 MOST_FRAMES = 16.0
 
+LAG_SHARE = 0.3
+"""A new frame's weight in `FogHistory.lag`."""
+
 CLAMP_RADIUS = 2
-CLAMP_ERRORS = 2.5
-"""How far the samples around a pixel may lie from its history, in standard errors of their mean."""
+CLAMP_ERRORS = 1.7
+"""The lag that the pixels around one may have, in standard errors of their mean."""
 
 _NOISE_SHARE = 0.5  # the least of four squared bumps is about this much of white noise's variance
 
@@ -28,10 +31,13 @@ class FogHistory:
 
     Attributes:
         mean: `[B, 3, H, W]`, over `length` `[B, 1, H, W]` frames, never filtered in space.
+        lag: `[B, 3, H, W]`, how far the last few frames lay above that mean.
         variance: `[B, 1, H, W]`, of one frame's light, summed over the channels.
+        surfaces: with ids in float32, as all of a history is that a kernel may be given.
     """
 
     mean: Tensor
+    lag: Tensor
     variance: Tensor
     length: Tensor
     surfaces: Surfaces
@@ -52,32 +58,44 @@ def accumulate(frame: Frame, history: FogHistory | None) -> FogHistory:
     """
     assert frame.inscatter is not None
     samples = clean_lighting(frame.inscatter.float()[:, None])[0][:, 0]
-    mean, variance, length = samples, _noise(samples), torch.ones_like(samples[:, :1])
-    if history is not None:
-        history.surfaces.check_fits("history", frame)
-        check_floats(history, samples.device)
-        past, past_variance, past_length = _recall(history, frame)
-        kept = _agreement(samples - past, past_length, variance.maximum(past_variance))
-        length = (past_length * kept + 1).clamp(max=MOST_FRAMES)
-        mean, variance = past.lerp(samples, 1 / length), past_variance.lerp(variance, 1 / length)
     surfaces = Surfaces.of(frame)
-    surfaces = replace(surfaces, object_id=surfaces.object_id.float())  # as kernels' histories are
-    return FogHistory(mean=mean, variance=variance, length=length, surfaces=surfaces)
+    now = FogHistory(
+        mean=samples,
+        lag=torch.zeros_like(samples),
+        variance=_noise(samples),
+        length=torch.ones_like(samples[:, :1]),
+        surfaces=replace(surfaces, object_id=surfaces.object_id.float()),
+    )
+    if history is None:
+        return now
+    history.surfaces.check_fits("history", frame)
+    check_floats(history, samples.device)
+    past = _recall(history, frame)
+    known = (past.length > 0).float()
+    lag = past.lag.lerp((samples - past.mean) * known, LAG_SHARE)
+    noise = now.variance.maximum(past.variance) * known * (1 + 1 / past.length.clamp(min=1))
+    length = (past.length * _agreement(lag, noise) + 1).clamp(max=MOST_FRAMES)
+    share = 1 / length
+    mean, variance = past.mean.lerp(samples, share), past.variance.lerp(now.variance, share)
+    return replace(now, mean=mean, lag=lag * (1 - share), variance=variance, length=length)
 
 
-def _recall(history: FogHistory, frame: Frame) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, variance and length on this frame's pixels; 0 where a surface is new."""
+def _recall(history: FogHistory, frame: Frame) -> FogHistory:
+    """The history on this frame's pixels; 0 where a surface is new."""
     lookup = Lookup(history.surfaces, frame, read(frame, "motion"))
-    moved = lookup.bilinear(torch.cat([history.mean, history.variance, history.length], dim=1))
-    mean, variance, length = moved.split([3, 1, 1], dim=1)
-    return lookup.sharpened(history.mean, mean), variance, length * lookup.trust
+    parts = history.mean, history.lag, history.variance, history.length
+    mean, lag, variance, length = lookup.bilinear(torch.cat(parts, dim=1)).split([3, 3, 1, 1], 1)
+    mean, length = lookup.sharpened(history.mean, mean), length * lookup.trust
+    return replace(history, mean=mean, lag=lag, variance=variance, length=length)
 
 
-def _agreement(change: Tensor, length: Tensor, variance: Tensor) -> Tensor:
-    """`[B, 1, H, W]`, the share of its `length` that a history keeps: 1 if only noise changed."""
-    known = (length > 0).float()
-    gap = box_sum(change * known, CLAMP_RADIUS)
-    spread = box_sum(variance * known * (1 + 1 / length.clamp(min=1)), CLAMP_RADIUS)
+def _agreement(lag: Tensor, noise: Tensor) -> Tensor:
+    """`[B, 1, H, W]`, the share of its length that a history keeps: 1 if noise explains the lag.
+
+    `noise` is the variance of one frame's difference from the history.
+    """
+    gap = box_sum(lag, CLAMP_RADIUS)
+    spread = box_sum(noise, CLAMP_RADIUS) * (LAG_SHARE / (2 - LAG_SHARE))
     # A high power, since a long history outweighs the samples until little of it is left.
     return share_of(CLAMP_ERRORS**2 * spread, dot(gap, gap)) ** 4
 

@@ -54,7 +54,7 @@ class Air:
         return Vec3(*self.layer[3:]) * share
 
     def _pieces(self, rays: Rays, distance: Tensor) -> tuple[Segment, Tensor]:
-        """`[2Z + 1, N]`: the rays cut at the zones' walls, and the zones' extinction in each piece."""
+        """`[2Z + 1, N]`: the rays cut at the zones' walls, and their extinction in each piece."""
         zero, end = torch.zeros_like(distance)[None], distance.clamp(max=FARTHEST)[None]
         if self.zones is None:
             return Segment(zero, end), zero
