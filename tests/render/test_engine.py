@@ -443,8 +443,8 @@ def test_a_crowd_has_the_gradient_of_all_its_lights():
     given, _ = crowd(12, colored=False)
     scene = build([wall(0, lambert(GREY))], [light(*one) for one in given])
     intensity, gradients = scene.lights.intensity.requires_grad_(), []
-    for seed in range(8):
-        color = shot(scene, spp=8192, seed=seed, sampler="random").color
+    for seed in range(20):
+        color = shot(scene, spp=4096, seed=seed, sampler="random").color
         gradients.append(torch.autograd.grad(color[0, 0].sum(), intensity)[0][:, 0].double())
     total = sum(value(*one, torch.zeros(1, 3)) for one in given)[0, 0]
     slope = 2.4 / 1.055 * ((total + 0.055) / 1.055) ** 1.4
