@@ -449,7 +449,8 @@ def test_a_crowd_has_the_gradient_of_all_its_lights():
     total = sum(value(*one, torch.zeros(1, 3)) for one in given)[0, 0]
     slope = 2.4 / 1.055 * ((total + 0.055) / 1.055) ** 1.4
     each = torch.stack([value(place, 0.5 / math.pi, torch.zeros(1, 3))[0, 0] for place, _ in given])
-    assert_mean(torch.stack(gradients), slope * each, resolves=0.1)
+    # The four strongest have no noise, but the rounding of a float32 sum of 4096 terms.
+    assert_mean(torch.stack(gradients), slope * each, slack=1e-4, resolves=0.1)
 
 
 def test_relax_denoises_the_fifth_ray():
