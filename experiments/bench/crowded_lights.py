@@ -19,10 +19,10 @@ from stillray.experiments.settings import Settings, or_auto
 from stillray.render import Camera, Material, PathTracer, PointLight, Scene
 from stillray.render.checks import as_count
 
-CHOICES = ("all", "grid", "power")
+_CHOICES = ("all", "grid", "power")
 _TILES = 4  # each way
 _DARK = 0.01  # as in relmse
-_EXPOSURE = 1.0
+_QUICK, _LONG = 8, 2  # renders a repeat, of 1 spp and of many
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ def crowded_hall(seed: int = 0) -> Scene:
                 half = luck.uniform(0.4, 0.8)
                 meshes.append(box((x - half, 0, z - half), (x + half, 2 * half, z + half), wood))
     camera = Camera.look_at((-13.5, 2.6, 14.5), (-6, 0.8, 2), fov_y=55)
-    return Scene.build(meshes, lights=lights, cameras=[camera], exposure=_EXPOSURE)
+    return Scene.build(meshes, lights=lights, cameras=[camera])
 
 
 def measure_lights(config: DictConfig, settings: Settings) -> Result:
@@ -60,16 +60,14 @@ def measure_lights(config: DictConfig, settings: Settings) -> Result:
     spp = as_count("spp", or_auto(config, "spp", settings.device), 1, 1 << 16)
     repeats = as_count("repeats", config.repeats, 2, 1000)
     scene, size = crowded_hall().to(settings.device), (settings.width, settings.height)
-    quick = render_each(
-        scene, settings.tracer, size, 1, range(settings.seed, settings.seed + repeats)
-    )
-    seeds = range(settings.seed + repeats, settings.seed + 2 * repeats)
-    long = render_each(scene, settings.tracer, size, spp, seeds)
+    seeds = range(settings.seed, settings.seed + (_QUICK + _LONG) * repeats)
+    quick = render_each(scene, settings.tracer, size, 1, seeds[: _QUICK * repeats])
+    long = render_each(scene, settings.tracer, size, spp, seeds[_QUICK * repeats :])
     reference = torch.stack([*long["all"].pictures, *long["grid"].pictures]).mean(dim=0)
 
-    seconds = {choice: statistics.median(quick[choice].seconds) for choice in CHOICES}
-    errors = {choice: relative_variance(quick[choice].pictures, reference) for choice in CHOICES}
-    costs = {choice: errors[choice] * seconds[choice] / seconds["all"] for choice in CHOICES}
+    seconds = {choice: statistics.median(quick[choice].seconds) for choice in _CHOICES}
+    errors = {choice: relative_variance(quick[choice].pictures, reference) for choice in _CHOICES}
+    costs = {choice: errors[choice] * seconds[choice] / seconds["all"] for choice in _CHOICES}
     rows = [
         (
             choice,
@@ -80,16 +78,16 @@ def measure_lights(config: DictConfig, settings: Settings) -> Result:
             seconds["all"] / seconds[choice],
             costs["all"] / costs[choice],
         )
-        for choice in CHOICES
+        for choice in _CHOICES
     ]
     columns = ["converged, % off all", "its standard error", "ms", "relmse", "relmse in equal time"]
-    samples = [quick[choice].pictures[0] for choice in CHOICES]
+    samples = [quick[choice].pictures[0] for choice in _CHOICES]
     return Result(
         f"80 lights, {size[0]}x{size[1]}, {settings.tracer.bounces} bounces",
         [*columns, "speed-up", "speed-up to equal error"],
         rows,
         [
-            f"Times and errors are of 1 spp, and converged pictures of {repeats} times {spp} spp.",
+            f"Times and errors are of 1 spp, and converged pictures of {_LONG * repeats * spp}.",
             f"In {_TILES}x{_TILES} tiles, the grid's is off that of all lights by "
             f"{tile_difference(long['grid'].pictures, long['all'].pictures):.2f} standard errors, "
             "root mean square; noise alone gives about 1.",
@@ -106,7 +104,7 @@ def render_each(
 
     Samples go through the pixels' centres, so all the noise is the light's.
     """
-    runs = {choice: Runs() for choice in CHOICES}
+    runs = {choice: Runs() for choice in _CHOICES}
 
     def draw(choice: str, spp: int, seed: int) -> Tensor:
         own, (width, height) = replace(tracer, light_choice=choice), size
@@ -116,7 +114,7 @@ def render_each(
         ).color[0]
 
     with progress_bars() as bars:
-        for choice in CHOICES:
+        for choice in _CHOICES:
             draw(choice, 1, seeds[0])  # builds trees and tables, and compiles
         for seed in bars.track(seeds, description=f"Rendering {spp} spp"):
             for choice, run in runs.items():

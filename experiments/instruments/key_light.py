@@ -10,6 +10,7 @@ from stillray.render import Camera, PathTracer, Scene
 from stillray.render.display.luminance import luminance
 from stillray.render.integrators.inspection import direct_light
 from stillray.render.scene.lights import stack_lights, take_lights
+from stillray.render.scene.materials import LAYER_KINDS
 
 Light = int | str
 """An index into `scene.lights`, the name of a material that glows, or "sky"."""
@@ -35,7 +36,8 @@ def lit_by(scene: Scene, light: Light) -> Scene:
     elif not glows.any() and scene.environment is not None:
         level = luminance(scene.environment)
         sky = scene.environment * (level >= _SKY_CORE * level.max())
-    return replace(scene, materials=materials, lights=lights, environment=sky)
+    alone = replace(scene, flashlight=None, skybox=None)
+    return replace(alone, materials=materials, lights=lights, environment=sky)
 
 
 def key_light(tracer: PathTracer, scene: Scene, camera: Camera, aspect: float) -> Light | None:
@@ -58,7 +60,9 @@ def _lights_of(scene: Scene, most: int | None = None) -> list[Light]:
         return sorted(order[levels > 0][:most].tolist())
 
     materials = scene.materials
-    glows = brightest(materials.emission + materials.base_color * materials.unlit[:, None])
+    is_layer = torch.stack([getattr(materials, kind) for kind in LAYER_KINDS]).any(dim=0)
+    radiance = materials.emission + materials.base_color * materials.unlit[:, None]
+    glows = brightest(radiance * ~is_layer[:, None])
     sky = [] if scene.environment is None else ["sky"]
     names = dict.fromkeys([*(materials.names[row] for row in glows), *sky])
     return [*brightest(scene.lights.intensity), *names]

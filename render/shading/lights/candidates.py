@@ -102,7 +102,7 @@ class Candidates:
             cosine.clamp_(min=cosine * at.behind)
         if "radius" in items:
             cosine += items["radius"]
-            square.clamp_(min=items["radius"].square())
+            square.clamp_(min=items["radius"] * items["radius"])
         weight = cosine.mul_(inverse).clamp_(_LEAST_COSINE, 1)
         if "flat" in items:
             weight.clamp_(min=items["flat"])

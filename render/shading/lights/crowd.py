@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -23,6 +23,7 @@ from stillray.render.vector import TINY, Vec3, gather, pad_rows
 _FIRST, _LATER = (8, 4), (4, 2)  # the heaviest that are weighed, and the draws from the rest
 _BELOW_ONE = 1 - 2.0**-22
 _LEAST_CHANCE = 1e-9
+_IN_CACHE = 1 << 16  # weights
 
 
 @dataclass(eq=False)
@@ -79,10 +80,12 @@ class Crowd:
             return self._choose_of_all(at, pick)
         heaviest, draws = _LATER if bounced else _FIRST
         items, stands_for = self.grid.draw(at.position, heaviest, draws, luck)
-        weights = self.candidates.weigh(self.candidates.take(items), at)
-        scaled = torch.cat([weights[:heaviest], weights[heaviest:] * stands_for])
-        row, _, total = _pick(scaled, pick)
-        return _at(items, row), _at(weights, row).where(total > 0, 0.0) / total.clamp(min=TINY)
+        weigh, take = self.candidates.weigh, self.candidates.take
+        weights = torch.cat([weigh(take(some), at) for some in _pieces(items, pick)])
+        weights[heaviest:] *= stands_for
+        row, _, total = _pick(weights, pick)
+        many = _at(stands_for, (row - heaviest).clamp(min=0)).where(row >= heaviest, 1.0)
+        return _at(items, row), _at(weights, row) / (many * total).clamp(min=TINY)
 
     def sample(
         self,
@@ -128,24 +131,40 @@ class Crowd:
     def _choose_of_all(self, at: Receivers, pick: Tensor) -> tuple[Tensor, Tensor]:
         """A block by its sum and then an item in it, so that only a block's weights are kept."""
         columns, weigh = self.candidates.columns, self.candidates.weigh
+        table = torch.stack(list(columns.values()), dim=2)[..., None]
+
+        def weighed(items: Tensor) -> Tensor:
+            return weigh(dict(zip(columns, items.unbind(-2))), at)
+
         if is_compiling():  # the sums fuse with the weights
-            sums = weigh({k: v[..., None] for k, v in columns.items()}, at).sum(dim=1)
+            sums = weighed(table).sum(dim=1)
         else:
-            blocks = zip(*(column[..., None] for column in columns.values()))
-            sums = torch.stack([weigh(dict(zip(columns, one)), at).sum(dim=0) for one in blocks])
+            sums = pick.new_zeros(len(table), len(pick))
+            for total, items in zip(sums, table):
+                for some in map(weighed, _pieces(items, pick)):
+                    total += some[0] if len(some) == 1 else some.sum(dim=0)
         block, passed, total = _pick(sums, pick)
-        weights = weigh(
-            {k: v.T.contiguous().index_select(1, block) for k, v in columns.items()}, at
-        )
+        across = table.shape[1]
+        items = block.int() * across + torch.arange(across, device=pick.device).int()[:, None]
+        weights = torch.cat([weigh(self.candidates.take(s), at) for s in _pieces(items, pick)])
         own = _at(sums, block).clamp(min=TINY)
         row, _, _ = _pick(weights, (1 - passed / own).clamp(0, 1))
-        return (block * len(weights) + row).int(), _at(weights, row) / total.clamp(min=TINY)
+        return _at(items, row), _at(weights, row) / total.clamp(min=TINY)
+
+
+def _pieces(rows: Tensor, like: Tensor) -> tuple[Tensor, ...]:
+    """Rows a few at a time for an eager CPU, so that the work on them stays in its cache."""
+    if is_compiling() or not like.is_cpu:
+        return (rows,)
+    return rows.split(max(_IN_CACHE // max(len(like), 1), 1))
 
 
 def _pick(weights: Tensor, u: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A row of weights `[K, N]` in proportion to them, what `u` leaves of it, and their sum."""
     if weights.is_cpu and not is_compiling():
-        running = torch.stack(list(accumulate(weights)))  # several times quicker there
+        running = weights.clone()
+        for before, row in pairwise(running):  # several times quicker there
+            row += before
     else:
         running = weights.cumsum(dim=0)
     total = running[-1]

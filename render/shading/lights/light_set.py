@@ -111,9 +111,6 @@ class LightSet:
             result, passed = either(kind >= passed, _shared(own, share), result), passed + share
         return result
 
-    def arriving(self, *args, split: bool = False):  # type: ignore[no-untyped-def]
-        return self.met(*args) if split else self.met(*args)[0]
-
     def met(
         self, rays: Rays, surface: Surface, pick: Tensor, density: Tensor, seen: Tensor
     ) -> tuple[Vec3, Vec3 | None]:
