@@ -127,7 +127,7 @@ def test_height_fog_to_the_sky_is_finite_with_its_gradients(y, slope, expected, 
 
 
 @pytest.mark.parametrize(
-    ("direction", "tolerance"), [((0, 0, -1), 1e-4), ((0, -0.1, -1), 0.02), ((0, -1, -0.2), 1e-4)]
+    ("direction", "tolerance"), [((0, 0, -1), 1e-4), ((0, -0.1, -1), 1e-3), ((0, -1, -0.2), 1e-4)]
 )
 def test_zones_dim_the_height_fogs_own_light(direction, tolerance):
     """Only the second ray falls through both at once."""
@@ -138,6 +138,23 @@ def test_zones_dim_the_height_fogs_own_light(direction, tolerance):
     assert samples(fog_of(zones, layer), *ray, count=1)[0] == pytest.approx(
         light.tolist(), tolerance
     )
+
+
+@pytest.mark.parametrize("ray", [((0, 0, 0), (0, 1, 0), 20.0), ((0, 20, 0), (0, -1, 0), 20.0)])
+def test_a_shallow_layer_in_a_tall_zone_glows_from_its_foot(ray):
+    zones, layer = [Zone((-1, -1, -1), (1, 30, 1), fog=0.1)], HeightFog(0.2, falloff=1.0)
+    light = samples(fog_of(zones, layer), *ray, count=1)[0]
+    assert light == pytest.approx(quadrature(zones, layer, *ray)[1].tolist(), rel=0.01)
+
+
+def test_the_layers_light_has_a_gradient_for_a_zone_without_fog():
+    def light(fog):
+        zones = [Zone(*ROOM, fog=fog)]
+        return samples(fog_of(zones, HeightFog(0.1)), (0, 0, 6), (0, 0, -1), 12.0, count=1).mean()
+
+    zero = torch.zeros((), requires_grad=True)
+    slope = (light(1e-3) - light(0.0)).item() / 1e-3
+    assert torch.autograd.grad(light(zero), zero)[0].item() == pytest.approx(slope, rel=0.01)
 
 
 @pytest.mark.parametrize("gap", [1e-2, 0.5, 3.0])

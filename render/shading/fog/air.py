@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from stillray.render.rays.query import Rays
-from stillray.render.shading.fog.segments import FARTHEST, Segment, in_box
+from stillray.render.shading.fog.segments import Segment, in_box
 from stillray.render.vector import Vec3
 
 _DEEPEST = 30.0  # falloffs below its height at which fog stops thickening; it is opaque long before
+_STEEPEST = 1e4
 _SERIES_BELOW = 0.03
 
 
@@ -34,39 +36,37 @@ class Air:
             inside, extinction = _in_zones(self.zones, rays, distance)
             depth = depth + ((inside.end - inside.start) * extinction).sum(dim=0)
         if self.layer is not None:
-            whole = Segment(torch.zeros_like(distance), distance.clamp(max=FARTHEST))
-            depth = depth + _layer_depth(self.layer, rays, whole)
+            depth = depth + _layer_depth(self.layer, rays, Segment.up_to(distance))
         return (-depth).exp()
 
     def glow(self, rays: Rays, distance: Tensor) -> Vec3:
-        """The height fog's own light that reaches the rays' origins.
-
-        Between two of the zones' walls it has its share of the optical depth. That is exact unless
-        a ray climbs or falls through both kinds of fog at once.
-        """
+        """The height fog's own light that reaches the rays' origins."""
         if self.layer is None:
             return Vec3.full(distance, 0.0)
-        pieces, extinction = self._pieces(rays, distance)
-        own = _layer_depth(self.layer, rays, pieces)
-        depth = own + extinction * (pieces.end - pieces.start)
-        before = torch.cat([torch.zeros_like(depth[:1]), depth[:-1].cumsum(dim=0)])
-        share = ((-before).exp() * own * _mean_decay(depth)).sum(dim=0)
-        return Vec3(*self.layer[3:]) * share
-
-    def _pieces(self, rays: Rays, distance: Tensor) -> tuple[Segment, Tensor]:
-        """`[2Z + 1, N]`: the rays cut at the zones' walls, and their extinction in each piece."""
-        zero, end = torch.zeros_like(distance)[None], distance.clamp(max=FARTHEST)[None]
+        whole, color = Segment.up_to(distance), Vec3(*self.layer[3:])
         if self.zones is None:
-            return Segment(zero, end), zero
-        inside, extinction = _in_zones(self.zones, rays, distance)
-        extinction = extinction.where(inside.end > inside.start, 0.0)
-        walls, order = torch.cat([inside.start, inside.end]).sort(dim=0)
-        steps = torch.cat([extinction, -extinction]).gather(0, order)
-        # Counted, since what rounding leaves of a sum would add up on the way to the sky.
-        in_any = torch.cat([extinction.sign(), -extinction.sign()]).gather(0, order).cumsum(dim=0)
-        summed = steps.cumsum(dim=0)
-        summed = summed - summed.detach().where(in_any == 0, 0.0)
-        return Segment(torch.cat([zero, walls]), torch.cat([walls, end])), torch.cat([zero, summed])
+            return color * -(-_layer_depth(self.layer, rays, whole)).expm1()
+        pieces, extinction = _cut(whole, *_in_zones(self.zones, rays, distance))
+        length = pieces.end - pieces.start
+        own, zonal = _layer_depth(self.layer, rays, pieces), extinction * length
+        before = pad((own + zonal)[:-1].cumsum(dim=0), (0, 0, 1, 0))
+        # Within a piece the light is taken to come from places that thin out exponentially. That is
+        # exact if the ray is level or either fog is thin.
+        thinning = (own + rays.direction.y * length / self.layer[2]).clamp(-_STEEPEST, _STEEPEST)
+        share = -(-own).expm1() * (-before).exp() * _weighted_decay(zonal, thinning)
+        return color * share.sum(dim=0)
+
+
+def _cut(whole: Segment, inside: Segment, extinction: Tensor) -> tuple[Segment, Tensor]:
+    """`[2Z + 1, N]`: rays cut at the walls of Z zones, and the zones' extinction in each piece."""
+    extinction = extinction.where(inside.end > inside.start, 0.0)
+    walls, order = torch.cat([inside.start, inside.end]).sort(dim=0)
+    steps = torch.cat([extinction, -extinction]).gather(0, order)
+    summed = steps.cumsum(dim=0)
+    # Outside all zones, what rounding leaves of that sum would add up on the way to the sky.
+    summed = summed - summed.detach().where(steps.sign().cumsum(dim=0) == 0, 0.0)
+    pieces = Segment(torch.cat([whole.start[None], walls]), torch.cat([walls, whole.end[None]]))
+    return pieces, pad(summed, (0, 0, 1, 0))
 
 
 def _in_zones(zones: Tensor, rays: Rays, distance: Tensor) -> tuple[Segment, Tensor]:
@@ -90,3 +90,9 @@ def _mean_decay(x: Tensor) -> Tensor:
     small, large = x.clamp(max=_SERIES_BELOW), x.clamp(min=_SERIES_BELOW)
     series = 1 - small / 2 * (1 - small / 3 * (1 - small / 4))
     return series.where(x < _SERIES_BELOW, -(-large).expm1() / large)
+
+
+def _weighted_decay(x: Tensor, rate: Tensor) -> Tensor:
+    """The mean of exp(-x t) from t = 0 to 1, weighted by exp(-rate t), for a rate of any sign."""
+    shift = x.where(x < -rate, (-rate).relu())
+    return (-shift).exp() * _mean_decay((rate + x).abs()) / _mean_decay(rate.abs())

@@ -17,7 +17,7 @@ from stillray.render.checks import check_finite
 from stillray.render.rays.query import Rays
 from stillray.render.records import wants_gradient
 from stillray.render.scene.lights import Lights
-from stillray.render.shading.fog.segments import FARTHEST, Passage, Segment, in_box
+from stillray.render.shading.fog.segments import FARTHEST, Approach, Segment, in_box
 from stillray.render.shading.lights.punctual import Punctual
 from stillray.render.vector import TINY, Vec3, pad_rows
 
@@ -117,18 +117,18 @@ class Crossing:
         """From columns of `Beams.boxes` and `Beams.outlines`, which broadcast against the rays."""
         cosine, reach, core, sun, strength, extinction = row[6:]
         still = Rays(rays.origin.detach(), rays.direction.detach(), rays.reach)
-        passage, is_sun = Passage.of(still, Vec3(*row[:3])), sun > 0
+        approach, is_sun = Approach.of(still, Vec3(*row[:3])), sun > 0
         boxed = in_box(rays, distance, Vec3(*box[:3]), Vec3(*box[3:6]))
-        inside = boxed.within(*passage.in_ball(reach))
-        inside = inside.within(*passage.in_cone(Vec3(*row[3:6]), cosine))
+        inside = boxed.within(*approach.in_ball(reach))
+        inside = inside.within(*approach.in_cone(Vec3(*row[3:6]), cosine))
 
         start, end = inside.start.detach(), inside.end.detach()
-        first, last = start - passage.along, end - passage.along
-        gap = (passage.gap.square() + core.square()).sqrt()
+        first, last = start - approach.along, end - approach.along
+        gap = (approach.gap.square() + core.square()).sqrt()
         angle = torch.atan2((end - start) * gap, gap * gap + first * last)
         extinction = extinction.clamp(min=_LEAST_EXTINCTION)
         stopped = -(extinction * (start - end)).expm1()
-        before = extinction * (passage.along.maximum(start).minimum(end) - boxed.start.detach())
+        before = extinction * (approach.along.maximum(start).minimum(end) - boxed.start.detach())
         estimate = torch.where(is_sun, stopped / extinction, angle / gap / (1 + before))
         return Crossing(inside, first, gap, angle, is_sun, extinction, stopped, strength * estimate)
 

@@ -25,6 +25,11 @@ class Segment:
     start: Tensor
     end: Tensor
 
+    @staticmethod
+    def up_to(distance: Tensor) -> Segment:
+        """The first `distance` metres."""
+        return Segment(torch.zeros_like(distance), distance.clamp(max=FARTHEST))
+
     def within(self, start: Tensor, end: Tensor) -> Segment:
         """The part between two more limits."""
         start = self.start.maximum(start).minimum(self.end)
@@ -40,12 +45,11 @@ def in_box(rays: Rays, distance: Tensor, low: Vec3, high: Vec3) -> Segment:
         first, second = (below - origin) * pace, (above - origin) * pace
         entries.append(first.minimum(second))
         exits.append(first.maximum(second))
-    whole = Segment(torch.zeros_like(distance), distance.clamp(max=FARTHEST))
-    return whole.within(Vec3(*entries).largest(), -(-Vec3(*exits)).largest())
+    return Segment.up_to(distance).within(Vec3(*entries).largest(), -(-Vec3(*exits)).largest())
 
 
 @dataclass(eq=False)
-class Passage:
+class Approach:
     """Where the rays' lines come nearest to a point.
 
     Attributes:
@@ -60,11 +64,11 @@ class Passage:
     gap: Tensor
 
     @staticmethod
-    def of(rays: Rays, point: Vec3) -> Passage:
+    def of(rays: Rays, point: Vec3) -> Approach:
         towards = point - rays.origin
         along = dot(towards, rays.direction)
         offset = rays.direction * along - towards
-        return Passage(rays.direction, along, offset, length(offset))
+        return Approach(rays.direction, along, offset, length(offset))
 
     def in_ball(self, radius: Tensor) -> tuple[Tensor, Tensor]:
         """Where the lines enter and leave a ball around the point."""
