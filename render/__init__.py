@@ -4,6 +4,7 @@ from stillray.render.display.hdr import HdrDisplay
 from stillray.render.display.tone import tone_curve
 from stillray.render.foreign.motion import check_motion
 from stillray.render.frame import Frame
+from stillray.render.integrators.probe import probe
 from stillray.render.integrators.tracer import PathTracer
 from stillray.render.io import load_scene, read_image, save_scene
 from stillray.render.scene.camera import Camera
@@ -34,6 +35,7 @@ __all__ = [
     "check_motion",
     "guess_materials",
     "load_scene",
+    "probe",
     "read_image",
     "save_scene",
     "tone_curve",

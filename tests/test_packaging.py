@@ -16,7 +16,7 @@ PUBLIC = {
     "stillray": "ArgumentError BackendError FileError StillrayError StillrayWarning",
     "stillray.render": "Camera Flashlight Frame HdrDisplay HeightFog Material Mesh PathTracer "
     "PointLight Scene Skybox SpotLight SunLight TextureMapping Zone check_motion "
-    "guess_materials load_scene read_image save_scene tone_curve",
+    "guess_materials load_scene probe read_image save_scene tone_curve",
     "stillray.denoise": "Accumulate AccumulateHistory NeuralDenoiser NeuralHistory Oidn "
     "OidnHistory "
     "Relax RelaxHistory ResolveHistory Surfaces Svgf SvgfHistory TemporalResolve "
@@ -68,6 +68,14 @@ def test_the_public_names_are_the_chosen_ones(name):
         "docs/commands.md",
         "docs/animation.md",
         "docs/buffers.md",
+        "docs/cameras.md",
+        "docs/diagnosis.md",
+        "docs/engine.md",
+        "docs/fog.md",
+        "docs/layers.md",
+        "docs/lights.md",
+        "docs/market.md",
+        "docs/surfaces.md",
         "docs/neural.md",
         "docs/random_scenes.md",
         "docs/resolve.md",

@@ -99,8 +99,10 @@ def surfaces_beyond(
 ) -> tuple[Surface, Texels, Vec3, Vec3]:
     """`guide_surfaces`, for rays whose first hits are known."""
     own = surface, texels, -rays.direction, surface.dimmed(Vec3.full(rays.reach, 1.0))
+    if not chain or not world.materials.has_clear:
+        return own
     rows = bsdf_at(world.materials, surface, texels, -rays.direction).clear.nonzero()[:, 0]
-    if not chain or not len(rows):
+    if not len(rows):
         return own
     window = _look_through(rows, world, rays, cone, surface, texels)
     *hits, tint = guide_surfaces(world, window.rays, window.cone, chain - 1)

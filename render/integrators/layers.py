@@ -26,7 +26,9 @@ MOST_TINTS = 16
 
 _MID_GREY = 0.21404114  # in linear light, what is displayed as a half
 _BLACK = 0.02  # a pane darker than this stops light too, as a window's lead does
-_ON_THE_WALL = 4.0  # margins
+
+ON_THE_WALL = 4.0
+"""How many margins behind a surface a layer still counts as lying on it."""
 
 Reader = Callable[[Surface, Tensor, tuple[str, ...]], Texels]
 """`World.read_textures`."""
@@ -92,7 +94,7 @@ class Layers:
         tints = torch.zeros_like(rays.reach)
         if self.overlays is None:
             return tint, glow
-        for rows, triangle in self.overlays.crossings(rays, _ON_THE_WALL * margin):
+        for rows, triangle in self.overlays.crossings(rays, ON_THE_WALL * margin):
             own, own_cone, before = take_rows((rays, cone, tint), rows)
             surface = surface_at(triangle, self.overlays.geometry, own, own_cone)
             texels = read(surface, torch.ones_like(surface.front), ("base_color", "emission"))

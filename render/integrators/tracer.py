@@ -68,7 +68,7 @@ class PathTracer:
             by weighing them "all". "auto" takes the grid from 64 punctual lights on.
         glossy_bounces: how many of a path's first surfaces reflect others glossily; None for all.
             Later ones keep their highlights, and mirrors and glass always work.
-        exposure_byte: 0 to 255. Engine lighting scales what it displays by 0.2 + this / 127.5.
+        exposure_byte: 0 to 255. Engine lighting scales linear light by 0.2 + this / 127.5.
         shadow_masks: metres a texel of the masks that cap baked lights under engine lighting; or 0.
     """
 
@@ -263,7 +263,7 @@ def world_of(
         anisotropy=tracer.anisotropy,
         footprint_scale=2.0**tracer.mip_bias if tracer.mips else 0.0,
         energy_compensation=tracer.energy_compensation,
-        light_choice=tracer.light_choice,
+        light_choice="power" if tracer.lighting == "engine" else tracer.light_choice,
         lighting=tracer.lighting,
     )
     if tracer.lighting == "engine":
