@@ -3,7 +3,8 @@ defaults:
   - _self_
 
 out: out/bench
-measure: speed              # or gradient, memory, xml, quality, denoise, motion, load, scale
+# or features, lights, gradient, memory, xml, quality, denoise, motion, load, scale
+measure: speed
 spp: auto                   # samples a call, for both renderers
 repeats: 5                  # timed calls after the first; the median counts
 variant: auto               # Mitsuba's: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU
@@ -30,6 +31,14 @@ auto:                       # what auto means on each kind of device
   cpu: {width: 640, height: 360, spp: 8, variant: llvm_ad_rgb}
   gpu: {width: 1920, height: 1080, spp: 64, variant: cuda_ad_rgb}
   denoise: {frames: 24}
+  features:
+    compile: false          # or each set of features would compile
+    cpu: {width: 256, height: 144, spp: 1}
+    gpu: {width: 1280, height: 720, spp: 4}
+  lights:
+    compile: false
+    cpu: {width: 336, height: 192, spp: 16}
+    gpu: {width: 1280, height: 720, spp: 16}
   memory: {compile: false}  # or each of its processes would compile
   quality:
     frames: 24

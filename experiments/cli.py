@@ -32,7 +32,10 @@ COMMANDS = {
         "stillray.experiments.tune",
         "fit the ReLAX-like filter's constants to built-in scenes",
     ),
-    "bench": ("stillray.experiments.bench.run", "time the tracer, and compare it with Mitsuba"),
+    "bench": (
+        "stillray.experiments.bench.run",
+        "time the tracer and its features, and compare it with Mitsuba",
+    ),
 }
 """Each command's module and summary. Its keys are in `conf/<command>.yaml`.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -17,11 +17,13 @@ from stillray.experiments.console import progress_bars
 from stillray.experiments.exposure import warn_if_badly_exposed
 from stillray.experiments.output import check_output, output_folder
 from stillray.experiments.photo import PHOTO_SPP, keep_each, refine
+from stillray.experiments.probe_report import PROBE_FILES, print_probe, write_probe
 from stillray.experiments.settings import Settings, is_auto, or_auto
 from stillray.render import Camera, Frame, HdrDisplay, PathTracer, Scene
 from stillray.render.checks import as_count, check_choice
 from stillray.render.frame import CHANNELS
 from stillray.render.integrators.inspection import mip_level
+from stillray.render.integrators.probe import Probe, as_pixel, probe
 from stillray.render.integrators.render_pass import Progress
 from stillray.render.integrators.tracer import MOST_SPP
 from stillray.render.io import write_exr, write_png
@@ -45,10 +47,11 @@ class _Plan:
     buffers: list[str]
     hdr: str | None
     hdr_display: HdrDisplay
+    probe: tuple[int, int] | None
 
     @classmethod
     def read(cls, config: DictConfig) -> _Plan:
-        settings = Settings.read(config)
+        settings = Settings.read(config, stereo=True)
         asked = config.buffers if isinstance(config.buffers, ListConfig) else [config.buffers]
         for name in asked:
             check_choice("buffers", name, ["all", *_BUFFERS])
@@ -58,6 +61,7 @@ class _Plan:
         spp = or_auto(config, "spp", settings.device)
         if config.photo and is_auto(config.spp):
             spp = PHOTO_SPP
+        size = settings.scene.views * settings.width, settings.height
         return cls(
             config,
             settings,
@@ -67,13 +71,15 @@ class _Plan:
             [name for name in _BUFFERS if name == "color" or name in asked or "all" in asked],
             config.hdr,
             _hdr_display(config),
+            None if config.probe is None else as_pixel("probe", config.probe, *size),
         )
 
     @property
     def files(self) -> list[str]:
         images = [f"{name}.{kind}" for name in self.buffers for kind in ("png", "exr")]
         hdr = [_HDR_FILES[self.hdr][0]] if self.hdr else []
-        return [*images, *hdr, *[_SHEET] * (len(self.buffers) > 1), _SETTINGS]
+        sheet = [_SHEET] if len(self.buffers) > 1 else []
+        return [*images, *hdr, *sheet, *(PROBE_FILES if self.probe else ()), _SETTINGS]
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,7 @@ class _Shot:
     camera: Camera
     previous_scene: Scene
     previous_camera: Camera
+    probe: Probe | None
 
     @classmethod
     def stage(cls, plan: _Plan) -> _Shot:
@@ -93,7 +100,8 @@ class _Shot:
             settings.device, settings.tracer, now + 1, settings.fps
         )
         scenes = [scene.at(frame / settings.fps) for frame in (now, before)]
-        return cls(plan, scenes[0], cameras[now], scenes[1], cameras[before])
+        found = _probe(plan, scenes[0], cameras[now])
+        return cls(plan, scenes[0], cameras[now], scenes[1], cameras[before], found)
 
     def frames(self) -> Generator[Frame, None, None]:
         """The picture or, in photo mode, ever better ones."""
@@ -140,6 +148,8 @@ class _Shot:
             name, write = _HDR_FILES[plan.hdr]
             nits = plan.hdr_display(buffers["color"], exposure)
             write(folder / name, plan.hdr_display.encode(nits, plan.hdr))
+        if self.probe is not None:
+            write_probe(self.probe, folder)
         description = settings.describe(plan.config, spp=frame.spp, exposure=exposure)
         (folder / _SETTINGS).write_text(description, encoding="utf-8")
 
@@ -179,6 +189,19 @@ def run(config: DictConfig) -> None:
     warn_if_badly_exposed(frame.color, shot.scene.exposure)
     named = len(plan.files) <= _MOST_NAMED
     print(f"Wrote {', '.join(plan.files) if named else f'{len(plan.files)} files'} to {out}")
+
+
+def _probe(plan: _Plan, scene: Scene, camera: Camera) -> Probe | None:
+    """Printed at once, since the picture may take long. Its x runs on through a stereo pair."""
+    if plan.probe is None:
+        return None
+    settings, (x, y) = plan.settings, plan.probe
+    view, x = divmod(x, settings.width)
+    width, height = settings.width, settings.height
+    found = probe(scene, camera[view], (x, y), width=width, height=height, tracer=settings.tracer)
+    found = replace(found, pixel=plan.probe)
+    print_probe(found)
+    return found
 
 
 def _hdr_display(config: DictConfig) -> HdrDisplay:

@@ -42,6 +42,7 @@ def xml(config: DictConfig, settings: Settings) -> Result:
         f"{settings.scene.name}, {settings.width}x{settings.height}, {bounces} bounces",
         ["value"],
         list(agreement.figures().items()),
+        ["Each read the file as it is; keys for the scene, camera or lighting do not apply."],
         picture=torch.cat(pictures, dim=2),
         chosen={"spp": spp, "variant": variant},
     )

@@ -9,7 +9,8 @@
 | glass | `dielectric`, `roughdielectric` with GGX, or `thindielectric` |
 | alpha mask | `mask`, whose holes count as bounces and stop shadow rays |
 
-What has no place here, such as a clearcoat, is named in a warning.
+What has no place here, such as a clearcoat, is named in a warning. Games' features, such as fog,
+are refused.
 """
 
 import re
@@ -21,7 +22,8 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError, BackendError, warn
-from stillray.render import Camera, Scene
+from stillray.experiments.bench.switches import Setup, require_comparable
+from stillray.render import Camera, PathTracer, Scene
 from stillray.render.scene.mapping import PLAIN
 from stillray.render.scene.textures import as_rgb
 from stillray.render.shading.bsdf.microfacet import SMOOTH_ROUGHNESS
@@ -70,6 +72,7 @@ def to_mitsuba(
     """A loaded Mitsuba scene with a box filter. `scene` is on the CPU."""
     if camera.ortho_height.any():
         raise ArgumentError("the comparison with Mitsuba needs a perspective camera")
+    require_comparable(Setup(scene, camera, PathTracer()))
     if missing := _left_out(scene):
         warn(f"Mitsuba's copy of the scene lacks its {', '.join(missing)}")
     # `path` counts a hit before its roulette and `prb` after it.

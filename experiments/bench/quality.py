@@ -33,12 +33,8 @@ FLOOR = "reference's noise"
 
 
 @torch.no_grad()
-def measure(config: DictConfig, _: Settings) -> Result:
+def measure(config: DictConfig, settings: Settings) -> Result:
     """Each denoiser's errors, between those of the noisy frames and of the references' noise."""
-    config = config.copy()
-    config.frames = config.frames  # resolved now, since its default looks into `auto`
-    config.auto = config.auto.quality  # references would take too long at the timings' size
-    settings = Settings.read(config)
     chosen = _counts(config, settings)
     scored = _scored_frames(config.scored_pairs, config.scored_from, chosen["frames"])
     plan, case = _staged(config, settings, chosen, scored)
@@ -81,8 +77,6 @@ def measure(config: DictConfig, _: Settings) -> Result:
         ),
         chosen={
             **chosen,
-            "width": settings.width,
-            "height": settings.height,
             "scored_pairs": len(scored),
             "light": light,
         },

@@ -1,12 +1,20 @@
 """`stillray bench`: one measurement, printed and written to `out`."""
 
-import csv
+from omegaconf import DictConfig, OmegaConf, open_dict
 
-from omegaconf import DictConfig, OmegaConf
-
-from stillray.experiments.bench import denoising, gradient, measures, memory, quality, speed
+from stillray.experiments.bench import (
+    crowded_lights,
+    denoising,
+    features,
+    gradient,
+    measures,
+    memory,
+    quality,
+    speed,
+)
 from stillray.experiments.console import print_table
 from stillray.experiments.output import check_output, output_folder
+from stillray.experiments.reporting.spreadsheets import write_csv
 from stillray.experiments.settings import Settings
 from stillray.render.checks import check_choice
 from stillray.render.io import write_png
@@ -15,6 +23,8 @@ _TABLE, _PICTURE, _SETTINGS = "bench.csv", "bench.png", "bench.yaml"
 # Each measurement, and whether it makes a picture.
 _MEASURES = {
     "speed": (speed.measure, True),
+    "features": (features.measure, True),
+    "lights": (crowded_lights.measure_lights, True),
     "gradient": (gradient.measure, False),
     "memory": (memory.measure, False),
     "xml": (measures.xml, True),
@@ -33,11 +43,12 @@ def check(config: DictConfig) -> None:
 
 def run(config: DictConfig) -> None:
     """Measure, print the table, and write it and any picture to `out`."""
-    settings, files = Settings.read(config), _files(config)
+    files = _files(config)
+    _take_own_defaults(config)
+    settings = Settings.read(config)
     with output_folder(settings.out, "bench", files) as folder:
         result = _MEASURES[config.measure][0](config, settings)
-        with (folder / _TABLE).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([["figure", *result.columns], *result.rows])
+        write_csv(folder / _TABLE, [["figure", *result.columns], *result.rows])
         if result.picture is not None:
             write_png(folder / _PICTURE, result.picture)
         OmegaConf.resolve(config.tracer)
@@ -47,6 +58,13 @@ def run(config: DictConfig) -> None:
     rows = [[name, *(f"{value:.5g}" for value in values)] for name, *values in result.rows]
     print_table(["", *result.columns], rows)
     print(*result.remarks, f"Wrote {', '.join(files)} to {settings.out}", sep="\n")
+
+
+def _take_own_defaults(config: DictConfig) -> None:
+    """A measure of many renders has sizes and counts of its own for `auto`."""
+    with open_dict(config):
+        for kind in ("cpu", "gpu"):
+            config.auto[kind].merge_with(config.auto.get(config.measure, {}).get(kind, {}))
 
 
 def _files(config: DictConfig) -> list[str]:

@@ -16,6 +16,7 @@ from stillray.errors import BackendError
 from stillray.experiments.bench.agreement import made_lambertian
 from stillray.experiments.bench.mitsuba_scene import start_mitsuba, to_mitsuba
 from stillray.experiments.bench.process import peak_memory, run_apart
+from stillray.experiments.bench.switches import Setup, require_comparable
 from stillray.experiments.clock import clock
 from stillray.experiments.console import progress_bars
 from stillray.experiments.settings import Settings, or_auto
@@ -144,6 +145,7 @@ Start = Callable[[Task], Renderer]
 
 def time_both(ours: Start, theirs: Start, task: Task) -> tuple[Timing, Timing]:
     """Time our renderer and Mitsuba's, each in a fresh process."""
+    require_comparable(Setup(task.scene, task.camera, task.tracer))
     with progress_bars() as bars:
         # Mitsuba first, so that its absence shows before our compiler's minutes are spent.
         starts = bars.track([theirs, ours], description="Compiling and timing")

@@ -23,11 +23,12 @@ def write_spreadsheets(rows: Sequence[Row], folder: Path) -> None:
         condition = [row.condition.get(key) for key in keys]
         means.append([*labels, *(getattr(row, key) for key in _ESTIMATE), *condition])
         repeats += [[*labels, *repeat, *condition] for repeat in enumerate(row.values)]
-    _write(folder / METRICS_FILE, means)
-    _write(folder / SEEDS_FILE, repeats)
+    write_csv(folder / METRICS_FILE, means)
+    write_csv(folder / SEEDS_FILE, repeats)
 
 
-def _write(path: Path, lines: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, lines: Iterable[Sequence[object]]) -> None:
+    """Lines of cells, which may hold users' names."""
     with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
         csv.writer(stream).writerows(map(_inert, line) for line in lines)
 

@@ -1,5 +1,7 @@
 """Photo mode, and buffers as pictures. Ctrl-C is a real signal, raised at a chosen call."""
 
+import csv
+import json
 import math
 import signal
 from itertools import count
@@ -13,8 +15,10 @@ from stillray.datasets import cornell_box
 from stillray.experiments import photo, picture
 from stillray.experiments.buffer_views import view_buffer
 from stillray.experiments.reporting.pictures import NO_VALUE, heat_map
-from stillray.render import PathTracer, read_image
+from stillray.experiments.scenes import SceneSettings
+from stillray.render import PathTracer, Scene, SunLight, read_image
 from stillray.render.frame import CHANNELS
+from support import floor
 
 RENDER = "render scene=cornell width=6 device=cpu tracer.bounces=1 out=run"
 PHOTO = f"{RENDER} photo=true"
@@ -175,3 +179,49 @@ def test_a_buffer_of_one_value_has_a_picture(name, value):
     shown, _ = view_buffer(name, values, torch.tanh)
     assert shown.shape == (3, 2, 2)
     assert shown.isfinite().all()
+
+
+def test_a_stereo_pair_is_written_side_by_side(stillray, write_wall):
+    """Eyes 1 m from a wall of half-side 1, with a pixel of 0.5 m there; they agree far away."""
+    write_wall(Path("wall.obj"))
+    eyes = "camera.eye=[0,0,1] camera.target=[0,0,0] camera.stereo=1 camera.convergence=1e6"
+    keys = f"scene=wall.obj width=8 height=4 camera.fov_y=90 spp=2 photo=true out=run {eyes}"
+    code, said, errors = stillray(f"render {keys} buffers=[mip_level] probe=[11,1]")
+    assert code == 0, errors
+    left, right = read_image("run/color.exr")[0, 1].chunk(2)
+    assert left.tolist() == [0, 0, 0, 0.5, 0.5, 0.5, 0.5, 0]
+    assert right.tolist() == [0, 0.5, 0.5, 0.5, 0.5, 0, 0, 0]
+    assert read_image("run/mip_level.png").shape == (3, 4, 16)
+    found = json.loads(Path("run/probe.json").read_text())
+    assert found["surface"]["position"] == pytest.approx([0.25, 0.25, 0], abs=1e-4)
+    assert said.startswith("Pixel 11, 1\n")
+
+
+def shaded_floor(name):
+    """A floor under a sun, and a square of this name between them."""
+    return Scene.build([floor(), floor(2, size=0.1, name=name)], lights=[SunLight()])
+
+
+def test_a_probe_is_printed_and_saved_with_names_as_text(stillray, monkeypatch):
+    name = '=[bold]a,"b"[/x]:smile:'
+    monkeypatch.setattr(SceneSettings, "load", lambda *_: shaded_floor(name))
+    camera = "camera.eye=[0,1,1] camera.target=[0,0,0] width=3 height=3"
+    code, said, _ = stillray(f"{RENDER} {camera} spp=1 probe=[1,1]")
+    assert code == 0
+    assert f"light 0 (sun)  blocked by object 1 '{name}'\n" in said
+    with Path("run/probe.csv").open(newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert row["obstacle"] == f"object 1 '{name}'"
+    assert float(row["unshadowed_red"]) == pytest.approx(0.5 / math.pi)
+
+
+@pytest.mark.parametrize(
+    ("key", "cause"),
+    [
+        ("probe=[6,0]", "probe x must be between 0 and 5"),
+        ("probe=3", "[x,y]"),
+        ("photo=2", "photo"),
+    ],
+)
+def test_a_bad_key_is_named(stillray, key, cause):
+    assert cause in stillray(f"{RENDER} {key}")[2]
