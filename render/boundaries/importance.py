@@ -85,8 +85,8 @@ def carry_to_film(
         select(shows, carried * lobe, 0.0) for lobe in (response.diffuse, response.specular)
     )
     gains = [Vec3(*job.upstream[mean_rows(name), column]) for name in ("diffuse", "specular")]
-    gain = diffuse * gains[0] + specular * gains[1]
-    return Arrival(view, x / w, y / w, gain, (diffuse + specular).mean())
+    added = diffuse * gains[0] + specular * gains[1]
+    return Arrival(view, x / w, y / w, added, (diffuse + specular).mean())
 
 
 def _reflect(

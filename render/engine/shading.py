@@ -9,7 +9,8 @@ from stillray.render.engine.choice import choose_lights
 from stillray.render.engine.law import Receivers, contribution, lit
 from stillray.render.engine.shadows import Aim, trace_light
 from stillray.render.integrators.guides import LEAST_CHAIN, Guides, find_guides, surfaces_beyond
-from stillray.render.integrators.paths import Light, Lobes, PathSettings
+from stillray.render.integrators.path_state import Light, Lobes
+from stillray.render.integrators.paths import PathSettings
 from stillray.render.integrators.view import PIXEL_SLOT
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import Rays

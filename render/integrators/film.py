@@ -5,7 +5,7 @@ from torch import Tensor
 
 from stillray.render.frame import LEAST_ALBEDO, Frame
 from stillray.render.integrators.guides import Guides
-from stillray.render.integrators.paths import Light
+from stillray.render.integrators.path_state import Light
 from stillray.render.integrators.view import project, to_camera
 from stillray.render.integrators.wavefronts import Film, Wavefront
 from stillray.render.integrators.world import World

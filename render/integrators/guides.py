@@ -105,8 +105,8 @@ def surfaces_beyond(
     if not len(rows):
         return own
     window = _look_through(rows, world, rays, cone, surface, texels)
-    *hits, tint = guide_surfaces(world, window.rays, window.cone, chain - 1)
-    return put_rows(own, rows, (*hits, tint * window.tint))  # type: ignore[arg-type]
+    surface, texels, view, tint = guide_surfaces(world, window.rays, window.cone, chain - 1)
+    return put_rows(own, rows, (surface, texels, view, tint * window.tint))
 
 
 @stage

@@ -5,80 +5,23 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from stillray.render.integrators.passages import tint_along
+from stillray.render.integrators.landing import arrive_pinned, land
+from stillray.render.integrators.path_state import Bounce, Light, Lobes, Paths, carry, dimmed_by
 from stillray.render.integrators.view import PIXEL_SLOT
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import Rays
 from stillray.render.records import add_rows, map_tensors, take_rows
 from stillray.render.sampling.sequences import SAMPLERS, Stream
 from stillray.render.shading.bsdf.stack import bsdf_at
-from stillray.render.shading.lights.punctual import Punctual
 from stillray.render.shading.media import transmitted
-from stillray.render.shading.surface import Cone, Passage, Surface
+from stillray.render.shading.surface import Cone, Surface
 from stillray.render.shading.texture_set import Texels
 from stillray.render.stage import attached, stage
-from stillray.render.vector import TINY, Vec3, dot, select
+from stillray.render.vector import Vec3, dot
 
 _SLOTS_A_BOUNCE = 4
 _LEAST_SURVIVAL = 0.05
-_NEAR = 3e-3  # of the last segment; fully pinned, rays in a corner have no finite variance
 _COMPACT_BELOW = 0.7  # of the paths alive; gathering them costs about a fifth of a bounce
-
-
-@dataclass(eq=False)
-class Lobes:
-    """A colour for each way of leaving the guide surface: by its diffuse lobe, or by any other."""
-
-    diffuse: Vec3
-    specular: Vec3
-
-
-@dataclass(eq=False)
-class Paths:
-    """N paths, each about to follow a ray. A dead one has a ray of no reach and no throughput.
-
-    Attributes:
-        seen: the path is still on the guides' walk. Its throughput so far counts as specular.
-        matte: the part of the throughput that the last surface reflected diffusely. It is kept
-            only until the ray has landed, and only for glow gain or a limit on glossy bounces.
-    """
-
-    rays: Rays
-    cone: Cone
-    throughput: Lobes
-    seen: Tensor
-    matte: Lobes | None = None
-
-
-@dataclass(eq=False)
-class Bounce:
-    """What one scattering event leaves to be settled once its two rays are traced.
-
-    Attributes:
-        direct: the light sample's contribution, if its `shadow` ray is clear.
-        density, pick: of the BSDF sample, and the random number that chose a light.
-        left_diffusely, left_specularly: the new ray leaves the guide surface by that lobe.
-        boost: roulette's factor on the throughput, if the world `moves`.
-        is_sight: the ray goes through glass or off a perfect mirror, if `Paths.matte` is kept.
-    """
-
-    shadow: Rays
-    direct: Lobes
-    density: Tensor
-    pick: Tensor
-    left_diffusely: Tensor
-    left_specularly: Tensor
-    boost: Tensor | None
-    is_sight: Tensor | None = None
-
-
-@dataclass(eq=False)
-class Light:
-    """What N paths have gathered, and how far each lobe's ray went, or 0 if it was not sampled."""
-
-    radiance: Lobes
-    diffuse_distance: Tensor
-    specular_distance: Tensor
 
 
 @dataclass(frozen=True)
@@ -111,12 +54,10 @@ def trace_paths(
         )
         transmittance = world.transmittance(event.shadow)
         if world.moves:
-            light, paths, surface = _arrive_pinned(
-                light, world, before, paths, event, transmittance
-            )
+            light, paths, surface = arrive_pinned(light, world, before, paths, event, transmittance)
         else:
             surface = world.find_surface(paths.rays, paths.cone)
-            light = _land(light, world, paths, event, surface, transmittance)
+            light = land(light, world, paths, event, surface, transmittance)
         del before
         paths = _without_gloss(paths, event) if is_dull else replace(paths, matte=None)
         if bounce + 1 == settings.bounces:
@@ -188,7 +129,7 @@ def _scatter(
     light_u, bsdf_u, kind, lobe = numbers[0].unbind()
     light_v, bsdf_v, pick, roulette = numbers[1].unbind()
     bsdf = bsdf_at(world.materials, surface, texels, -paths.rays.direction)
-    found, paths = surface.triangle >= 0, _dimmed(paths, surface)
+    found, paths = surface.triangle >= 0, dimmed_by(paths, surface)
 
     light = world.lights.sample(surface, kind, pick, light_u, light_v, bounced, bsdf.normal)
     response = bsdf.evaluate(light.direction)
@@ -198,11 +139,11 @@ def _scatter(
     if (absorption := surface.absorption(light.direction)) is not None:
         incoming = incoming * transmitted(absorption, light.reach)
     gained = incoming if light.gain is None else incoming * light.gain
-    direct = _carry(paths, response.diffuse * gained, response.specular * incoming)
+    direct = carry(paths, response.diffuse * gained, response.specular * incoming)
     shadow = surface.spawn(light.direction, light.reach.where(lit & _matters(direct), 0.0))
 
     sample = bsdf.sample(lobe, bsdf_u, bsdf_v)
-    kept = _carry(paths, sample.diffuse, sample.specular)
+    kept = carry(paths, sample.diffuse, sample.specular)
     brightest = (kept.diffuse + kept.specular).largest().detach()
     survival = brightest.clamp(_LEAST_SURVIVAL, 1).where(gamble, 1.0)
     alive = found & sample.valid & (roulette < survival) & _matters(kept)
@@ -217,7 +158,7 @@ def _scatter(
     event = Bounce(shadow, direct, sample.density, pick, *by_lobe, boost if world.moves else None)
     onward = Paths(rays, cone, Lobes(kept.diffuse * boost, kept.specular * boost), seen)
     if keeps_matte or light.gain is not None:
-        onward.matte = _carry(paths, sample.diffuse * boost, Vec3.full(boost, 0.0))
+        onward.matte = carry(paths, sample.diffuse * boost, Vec3.full(boost, 0.0))
         event.is_sight = bsdf.clear | (dot(sample.direction, surface.geometric_normal) < 0)
     return onward, event
 
@@ -230,130 +171,6 @@ def _without_gloss(paths: Paths, event: Bounce) -> Paths:
     return replace(paths, throughput=kept, matte=None)
 
 
-def _dimmed(paths: Paths, surface: Surface) -> Paths:
-    colors = paths.throughput.diffuse, paths.throughput.specular
-    return replace(paths, throughput=Lobes(*map(surface.dimmed, colors)))
-
-
-def _arrive_pinned(
-    light: Light,
-    world: World,
-    before: tuple[Paths, Surface, Texels],
-    paths: Paths,
-    event: Bounce,
-    transmittance: Tensor | Vec3,
-) -> tuple[Light, Paths, Surface]:
-    """Find the next hits and `_collect`, with each lobe's ray pinned to the point that it finds.
-
-    No value changes. A light sample moves with its light, so a BSDF sample must too, or their
-    weights would not add up to 1 as they move. And a pinned path meets no crease, so only
-    silhouettes are left for `boundaries`. A spike's ray is not free to turn: its hit slides.
-    """
-    assert event.boost is not None
-    by_lobe, scale = event.density > 0, event.boost / event.density.clamp(min=1e-12)
-    with torch.no_grad():
-        bsdf = bsdf_at(world.materials, *before[1:], -before[0].rays.direction)
-    arrived = _dimmed(*before[:2])
-
-    def along(direction: Vec3, jacobian: Tensor) -> Paths:
-        turn = select(by_lobe, direction - direction.detach(), 0.0)
-        growth = (jacobian / jacobian.detach()).where(by_lobe & (jacobian > 0), 1.0)
-        response = bsdf.evaluate(paths.rays.direction.detach() + turn)
-        changes = [(one - one.detach()) * scale for one in (response.diffuse, response.specular)]
-
-        def grown(own: Lobes, diffuse: Vec3, specular: Vec3) -> Lobes:
-            change = _carry(arrived, diffuse, specular)
-            return map_tensors(lambda one, more: one * growth + more, own, change)
-
-        rays = replace(paths.rays, direction=paths.rays.direction + turn)
-        matte = paths.matte and grown(paths.matte, changes[0], Vec3.full(scale, 0.0))
-        return replace(paths, rays=rays, throughput=grown(paths.throughput, *changes), matte=matte)
-
-    triangle = world.accelerator.closest(paths.rays).triangle
-    plane = world.geometry.fetch(triangle.clamp(min=0))[0]
-    found, near = (triangle >= 0) & (plane.area > 1e-15), _NEAR * before[1].distance + TINY
-    onward = along(*plane.pinned(paths.rays, found, near.detach()))
-    surface = world.find_surface(onward.rays, onward.cone, triangle)
-    # A ray passes through a punctual light, so it is pinned there apart.
-    punctual = world.lights.punctual
-    passing = punctual and along(*punctual.pinned(paths.rays, event.pick))
-    return _land(light, world, onward, event, surface, transmittance, passing), onward, surface
-
-
-def _land(
-    light: Light,
-    world: World,
-    paths: Paths,
-    event: Bounce,
-    surface: Surface,
-    transmittance: Tensor | Vec3,
-    passing: Paths | None = None,
-) -> Light:
-    """`_collect`. Punctual lights go apart if paths are `passing` them, or on a shorter way."""
-    lean, punctual = world.for_stages(), world.lights.punctual
-    if punctual is None or (passing is None and surface.passage is None):
-        return _collect(light, lean, paths, event, surface, transmittance)
-    ends, lamps = (replace(lean, lights=part) for part in world.lights.apart())
-    light = _collect(light, ends, paths, event, surface, transmittance)
-    passing = passing or paths
-    if surface.passage is not None:
-        tint = tint_along(world, _to_lamps(passing.rays, punctual, event.pick))
-        surface = replace(surface, passage=Passage(tint, Vec3.full(event.pick, 0.0), None, None))
-    return _collect(light, lamps, passing, event, surface, torch.zeros_like(event.pick))
-
-
-@stage
-def _to_lamps(rays: Rays, punctual: Punctual, pick: Tensor) -> Rays:
-    """Rays that end at the light which each tries, or at once if they miss it."""
-    disc = punctual.at(rays.origin, punctual.choice.draw(pick))
-    chord = rays.direction - disc.axis
-    meets = (rays.reach > 0) & (dot(chord, chord) < 2 * disc.versine)
-    return replace(rays, reach=disc.distance_along(rays.direction).where(meets, 0.0))
-
-
 def _matters(color: Lobes) -> Tensor | bool:
     """Where a ray is worth tracing. Black adds nothing to a picture, but may to its gradient."""
     return torch.is_grad_enabled() or (color.diffuse + color.specular).largest() > 0
-
-
-def _carry(paths: Paths, diffuse: Vec3, specular: Vec3) -> Lobes:
-    """The throughput times a BSDF's two parts. They stay apart only at the guide surface."""
-    before, whole = paths.throughput, diffuse + specular
-    return Lobes(
-        select(paths.seen, before.specular * diffuse, before.diffuse * whole),
-        before.specular * select(paths.seen, specular, whole),
-    )
-
-
-@stage
-def _collect(
-    light: Light,
-    world: World,
-    paths: Paths,
-    event: Bounce,
-    surface: Surface,
-    transmittance: Tensor | Vec3,
-) -> Light:
-    """Add the light sample that got through, and the light that the BSDF sample ran into."""
-    passage, counted = surface.passage, paths.seen
-    if passage is not None and passage.sees_skybox is not None:
-        counted = counted | passage.sees_skybox
-    arriving, gained = world.lights.met(paths.rays, surface, event.pick, event.density, counted)
-    arriving = surface.dimmed(arriving)
-    if passage is not None:
-        arriving = select(paths.seen, arriving, arriving + surface.added())
-    so_far, direct, throughput = light.radiance, event.direct, paths.throughput
-    if gained is not None and paths.matte is not None:
-        gained, matte = surface.dimmed(gained), paths.matte
-        so_far = Lobes(
-            so_far.diffuse + matte.diffuse * gained, so_far.specular + matte.specular * gained
-        )
-    distance = surface.distance.where(surface.triangle >= 0, world.diagonal)
-    return Light(
-        Lobes(
-            so_far.diffuse + direct.diffuse * transmittance + throughput.diffuse * arriving,
-            so_far.specular + direct.specular * transmittance + throughput.specular * arriving,
-        ),
-        distance.where(event.left_diffusely, light.diffuse_distance),
-        distance.where(event.left_specularly, light.specular_distance),
-    )

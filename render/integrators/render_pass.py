@@ -12,7 +12,8 @@ from stillray.render.engine.shading import shade_engine
 from stillray.render.integrators.film import expose
 from stillray.render.integrators.guides import Guides, find_guides
 from stillray.render.integrators.moments import Moments
-from stillray.render.integrators.paths import Light, PathSettings, start_paths, trace_paths
+from stillray.render.integrators.path_state import Light
+from stillray.render.integrators.paths import PathSettings, start_paths, trace_paths
 from stillray.render.integrators.replay import Part, Pull
 from stillray.render.integrators.view import first_rays
 from stillray.render.integrators.wavefronts import (

@@ -165,8 +165,8 @@ class PathTracer:
         if scene.flashlight is not None and len(camera) > 1:  # each view has a light of its own
             render = partial(self, scene, width=width, height=height, crop=crop, progress=progress)
             render = partial(render, previous_scene=previous_scene, variance=variance)
-            shared = {"spp": spp, "first_sample": first_sample, "gradient_spp": gradient_spp}
-            shared |= {"jitter": jitter, "previous_camera": previous_camera}
+            counts = {"spp": spp, "first_sample": first_sample, "gradient_spp": gradient_spp}
+            shared = {**counts, "jitter": jitter, "previous_camera": previous_camera}
             return default_collate(
                 [
                     render(camera[view], seed=own, samples=samples, **_of_view(shared, view))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -91,7 +92,7 @@ class World:
         if scene.skybox is not None:
             far = staged(scene.skybox.scene.at(scene.time), None)
             far = far if far.device == scene.device else far.to(scene.device)
-            options = {"anisotropy": anisotropy, "footprint_scale": footprint_scale}
+            options: Any = {"anisotropy": anisotropy, "footprint_scale": footprint_scale}
             seen = World.of(far, Cutouts.of(far), None, backend=backend, strategy="mis", **options)
             skybox = SkyView.of(scene.skybox, seen, scene.time)
             if scene.environment is None:
@@ -134,7 +135,7 @@ class World:
 
     def for_stages(self) -> World:
         """Without what is traced between stages, which would only make them compile anew."""
-        unused = dict.fromkeys(["masks", "layers", "fog", "skybox", "wetness", "engine"])
+        unused: Any = dict.fromkeys(["masks", "layers", "fog", "skybox", "wetness", "engine"])
         if all(getattr(self, name) is None for name in unused):
             return self
         return replace(self, **unused)
