@@ -5,6 +5,7 @@ import math
 import random
 import statistics
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from omegaconf import DictConfig
@@ -106,7 +107,7 @@ def render_each(
     """
     runs = {choice: Runs() for choice in _CHOICES}
 
-    def draw(choice: str, spp: int, seed: int) -> Tensor:
+    def draw(choice: Any, spp: int, seed: int) -> Tensor:
         own, (width, height) = replace(tracer, light_choice=choice), size
         camera = scene.cameras[0]
         return own(

@@ -116,7 +116,7 @@ def test_a_flickering_light_keeps_its_place_and_is_not_chosen_while_dark():
     for seconds in 0.25, 0.75:
         world, lights = lights_of(scene.at(seconds), "grid")
         surface = hits_at(world, 0, 0, 1000)
-        items, _ = lights.crowd.choose(surface, surface.normal, *uniforms(2, 1000), False)
+        items = lights.crowd.choose(surface, surface.normal, *uniforms(2, 1000), False).item
         shares.append((items == 0).float().mean())
         grids.append(lights.crowd.grid)
     assert grids[0] is grids[1]
@@ -154,6 +154,14 @@ def test_a_few_lights_under_a_sky_give_their_sum(choice, count):
     direct = scene.lights.intensity.T @ (offsets[:, 1] / offsets.norm(dim=1) ** 3)
     colors = repeats(scene, ABOVE_ORIGIN, size=1, spp=512, tracer={"light_choice": choice})
     assert_mean(colors.flatten(1), 0.02 + direct / math.pi, resolves=0.03)
+
+
+@pytest.mark.parametrize(("radiance", "least", "most"), [(1e-3, 0.04, 0.06), (100, 0.5, 0.76)])
+def test_the_sky_takes_samples_as_it_gives_light(radiance, least, most):
+    scene = Scene.build([floor(size=500)], lights=scattered(), environment=white_sky() * radiance)
+    world, lights = lights_of(scene, "grid")
+    sample = lights.sample(hits_at(world, 0, 0, 1 << 14), *uniforms(4, 1 << 14))
+    assert least < (sample.reach > 1e3).float().mean() < most
 
 
 def neon_room(gain):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -13,17 +12,16 @@ from stillray.render.shading.lights.candidates import Candidates, Receivers
 from stillray.render.shading.lights.emitters import Emitters
 from stillray.render.shading.lights.grid import Grid
 from stillray.render.shading.lights.punctual import Punctual
+from stillray.render.shading.lights.resampling import Choice, pick_of_all, pick_of_some
 from stillray.render.shading.lights.signals import levels_of
 from stillray.render.shading.lights.source import SHARP, LightSample, either
 from stillray.render.shading.material_table import MaterialTable
 from stillray.render.shading.surface import Surface
-from stillray.render.stage import is_compiling
 from stillray.render.vector import TINY, Vec3, gather, pad_rows
 
 _FIRST, _LATER = (8, 4), (4, 2)  # the heaviest that are weighed, and the draws from the rest
-_BELOW_ONE = 1 - 2.0**-22
 _LEAST_CHANCE = 1e-9
-_IN_CACHE = 1 << 16  # weights
+_LEAST_SKY = 0.05  # of the samples
 
 
 @dataclass(eq=False)
@@ -36,6 +34,7 @@ class Crowd:
         glows: `[F, 3]`, if any triangle glows: its radiance, its chance by power among the
             triangles, and that among all the candidates.
         behind: `[M, 1]`, as `Receivers`', if the scene has glass.
+        sky: `[2]`, if there is one: about its irradiance, and its share of the samples by power.
     """
 
     candidates: Candidates
@@ -44,6 +43,7 @@ class Crowd:
     lights: Tensor
     glows: Tensor | None
     behind: Tensor | None
+    sky: Tensor | None
 
     @staticmethod
     def of(
@@ -51,6 +51,7 @@ class Crowd:
         materials: MaterialTable,
         punctual: Punctual | None,
         emitters: Emitters | None,
+        sky: Tensor | None,
         lighting: str,
         weighs_all: bool,
     ) -> Crowd:
@@ -68,24 +69,19 @@ class Crowd:
             passes = scene.materials.transmission.to(scene.device) > 0
             behind = pad_rows(torch.where(passes, -1.0, 1.0)[:, None])
         lights = grid.ranked.new_full((), len(scene.lights))
-        return Crowd(candidates, grid, weighs_all, lights, glows, behind)
+        return Crowd(candidates, grid, weighs_all, lights, glows, behind, sky)
 
     def choose(
         self, surface: Surface, normal: Vec3, pick: Tensor, luck: Tensor, bounced: bool
-    ) -> tuple[Tensor, Tensor]:
-        """A candidate for each hit, and what to divide its light by; 0 where none can light it."""
+    ) -> Choice:
+        """A candidate for each hit, from two random numbers."""
         behind = None if self.behind is None else gather(self.behind, surface.material)[0]
         at = Receivers(surface.position.detach(), normal.detach(), behind)
         if self.weighs_all:
-            return self._choose_of_all(at, pick)
+            return pick_of_all(self.candidates, at, pick, self._share)
         heaviest, draws = _LATER if bounced else _FIRST
-        items, stands_for = self.grid.draw(at.position, heaviest, draws, luck)
-        weigh, take = self.candidates.weigh, self.candidates.take
-        weights = torch.cat([weigh(take(some), at) for some in _pieces(items, pick)])
-        weights[heaviest:] *= stands_for
-        row, _, total = _pick(weights, pick)
-        many = _at(stands_for, (row - heaviest).clamp(min=0)).where(row >= heaviest, 1.0)
-        return _at(items, row), _at(weights, row) / (many * total).clamp(min=TINY)
+        drawn = self.grid.draw(at.position, heaviest, draws, luck)
+        return pick_of_some(self.candidates, at, drawn, pick, self._share)
 
     def sample(
         self,
@@ -93,12 +89,15 @@ class Crowd:
         emitters: Emitters | None,
         surface: Surface,
         normal: Vec3,
-        choice: tuple[Tensor, Tensor],
+        choice: Choice,
         square: tuple[Tensor, Tensor],
     ) -> LightSample:
         """A sample of what `choose` chose. Its density is the stand-in that `met` uses too."""
-        lit, samples = choice[1] > 0, []
-        item, chance = choice[0].where(lit, 0), choice[1].clamp(min=_LEAST_CHANCE).where(lit, 1.0)
+        lit, samples = choice.chance > 0, []
+        item, chance = (
+            choice.item.where(lit, 0),
+            choice.chance.clamp(min=_LEAST_CHANCE).where(lit, 1.0),
+        )
         if punctual is not None:
             own = item.minimum(self.lights - 1)
             samples.append(punctual.sample_of(own, chance, surface, *square, normal))
@@ -128,53 +127,12 @@ class Crowd:
         stand_in = likely.maximum(certain * least).minimum(certain).clamp(max=SHARP / 2)
         return stand_in.where(density < SHARP, SHARP)
 
-    def _choose_of_all(self, at: Receivers, pick: Tensor) -> tuple[Tensor, Tensor]:
-        """A block by its sum and then an item in it, so that only a block's weights are kept."""
-        columns, weigh = self.candidates.columns, self.candidates.weigh
-        table = torch.stack(list(columns.values()), dim=2)[..., None]
-
-        def weighed(items: Tensor) -> Tensor:
-            return weigh(dict(zip(columns, items.unbind(-2))), at)
-
-        if is_compiling():  # the sums fuse with the weights
-            sums = weighed(table).sum(dim=1)
-        else:
-            sums = pick.new_zeros(len(table), len(pick))
-            for total, items in zip(sums, table):
-                for some in map(weighed, _pieces(items, pick)):
-                    total += some[0] if len(some) == 1 else some.sum(dim=0)
-        block, passed, total = _pick(sums, pick)
-        across = table.shape[1]
-        items = block.int() * across + torch.arange(across, device=pick.device).int()[:, None]
-        weights = torch.cat([weigh(self.candidates.take(s), at) for s in _pieces(items, pick)])
-        own = _at(sums, block).clamp(min=TINY)
-        row, _, _ = _pick(weights, (1 - passed / own).clamp(0, 1))
-        return _at(items, row), _at(weights, row) / total.clamp(min=TINY)
-
-
-def _pieces(rows: Tensor, like: Tensor) -> tuple[Tensor, ...]:
-    """Rows a few at a time for an eager CPU, so that the work on them stays in its cache."""
-    if is_compiling() or not like.is_cpu:
-        return (rows,)
-    return rows.split(max(_IN_CACHE // max(len(like), 1), 1))
-
-
-def _pick(weights: Tensor, u: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """A row of weights `[K, N]` in proportion to them, what `u` leaves of it, and their sum."""
-    if weights.is_cpu and not is_compiling():
-        running = weights.clone()
-        for before, row in pairwise(running):  # several times quicker there
-            row += before
-    else:
-        running = weights.cumsum(dim=0)
-    total = running[-1]
-    target = u * _BELOW_ONE * total
-    row = running[:-1].clone().le_(target).sum(dim=0).long()
-    return row, _at(running, row) - target, total
-
-
-def _at(table: Tensor, row: Tensor) -> Tensor:
-    return table.gather(0, row[None])[0]
+    def _share(self, total: Tensor) -> Tensor:
+        """What the sky leaves. Roofs hide it, so it never takes more than it would by power."""
+        if self.sky is None:
+            return torch.ones_like(total)
+        irradiance, most = self.sky.unbind()
+        return 1 - (irradiance / (irradiance + total + TINY)).clamp(min=_LEAST_SKY).minimum(most)
 
 
 @torch.no_grad()

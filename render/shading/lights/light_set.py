@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -61,13 +62,14 @@ class LightSet:
         punctual, crowd = Punctual.of(scene, radius, lighting), None
         if choice == "auto":
             choice = "grid" if len(scene.lights) >= _CROWDED_FROM else "power"
-        if choice != "power" and (emitters or punctual):
-            crowd = Crowd.of(scene, materials, punctual, emitters, lighting, choice == "all")
-            punctual = punctual and replace(punctual, crowded=True)
-        kinds = [emitters, punctual, sky]
-        sources: list[Source] = [source for source in kinds if source is not None]
+        punctual = punctual and replace(punctual, crowded=choice != "power")
+        sources: list[Source] = [one for one in (emitters, punctual, sky) if one is not None]
         total = sum(source.power + TINY for source in sources)
         shares = [((s.power + TINY) / total + 1 / len(sources)) / 2 for s in sources]
+        if choice != "power" and (emitters or punctual):
+            area = 4 * math.pi * radius**2 + TINY
+            rival = None if sky is None else torch.stack([sky.power / area, shares[-1]])
+            crowd = Crowd.of(scene, materials, punctual, emitters, rival, lighting, choice == "all")
         return LightSet(sources, shares, sky, strategy, crowd)
 
     @property
@@ -108,7 +110,8 @@ class LightSet:
                 own = source.sample(surface, pick, u, v, normal)
             else:
                 own = source.sample(surface, pick, u, v)
-            result, passed = either(kind >= passed, _shared(own, share), result), passed + share
+            own = replace(own, weight=own.weight / share, density=scaled(own.density, share))
+            result, passed = either(kind >= passed, own, result), passed + share
         return result
 
     def met(
@@ -156,17 +159,16 @@ class LightSet:
         square: tuple[Tensor, Tensor],
         bounced: bool,
     ) -> LightSample:
-        """The sky keeps its share of the samples, and the crowd has the rest."""
+        """The sky takes the samples that the crowd leaves. Its density stays that of `shares`."""
         emitters = next((one for one in self.sources if isinstance(one, Emitters)), None)
-        share = 1.0 if self.sky is None else 1 - self.shares[-1]
-        choice = crowd.choose(surface, normal, pick, (kind / share).clamp(max=1), bounced)
+        choice = crowd.choose(surface, normal, pick, kind, bounced)
         sample = crowd.sample(self.punctual, emitters, surface, normal, choice, square)
         if self.sky is None:
             return sample
-        sky = _shared(self.sky.sample(surface, pick, *square), self.shares[-1])
-        return either(kind < share, replace(sample, weight=sample.weight * (1 / share)), sky)
-
-
-def _shared(sample: LightSample, share: Tensor) -> LightSample:
-    """The sample of a source that is chosen with this chance."""
-    return replace(sample, weight=sample.weight / share, density=scaled(sample.density, share))
+        sky = self.sky.sample(surface, kind, *square)
+        sky = replace(
+            sky,
+            weight=sky.weight / (1 - choice.share),
+            density=scaled(sky.density, self.shares[-1]),
+        )
+        return either(pick < choice.share, sample, sky)

@@ -90,12 +90,12 @@ def scaled(density: Tensor, factor: Tensor) -> Tensor:
 
 def either(condition: Tensor, chosen: LightSample, otherwise: LightSample) -> LightSample:
     """`torch.where` for samples."""
-    gains = [1.0 if one.gain is None else one.gain for one in (chosen, otherwise)]
+    first, second = (1.0 if one.gain is None else one.gain for one in (chosen, otherwise))
     has_gain = chosen.gain is not None or otherwise.gain is not None
     return LightSample(
         select(condition, chosen.direction, otherwise.direction),
         chosen.reach.where(condition, otherwise.reach),
         select(condition, chosen.weight, otherwise.weight),
         chosen.density.where(condition, otherwise.density),
-        torch.where(condition, *gains) if has_gain else None,
+        torch.where(condition, first, second) if has_gain else None,
     )
