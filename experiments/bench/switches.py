@@ -109,8 +109,11 @@ def _detail(setup: Setup) -> Setup | None:
 
 
 def _moving_textures(setup: Setup) -> Setup | None:
-    materials, still = setup.scene.materials, {"pan": (0, 0), "wave": (0, 0), "frames": ()}
-    stopped = [{s: replace(m, **still) for s, m in own.items()} for own in materials.mappings]
+    materials = setup.scene.materials
+    stopped = [
+        {slot: replace(one, pan=(0, 0), wave=(0, 0), frames=()) for slot, one in own.items()}
+        for own in materials.mappings
+    ]
     return setup.with_materials(mappings=stopped) if materials_change(materials) else None
 
 
