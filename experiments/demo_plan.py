@@ -107,13 +107,12 @@ class Plan:
         """The clip. Of a stereo pair, the batch holds the left eye's repeats and then the right's,
         and the references lie side by side.
         """
-        eyes = [
-            self._eye(
-                scene, [one[eye] for one in cameras], self.settings.seed ^ eye << 62, progress
-            )
-            for eye in range(self.settings.scene.views)
-        ]
-        return eyes[0] if len(eyes) == 1 else map(_both_eyes, *eyes)
+        seed, left = self.settings.seed, [camera[0] for camera in cameras]
+        pairs = self._eye(scene, left, seed, progress)
+        if self.settings.scene.views == 1:
+            return pairs
+        others = self._eye(scene, [camera[1] for camera in cameras], seed ^ 1 << 62, progress)
+        return map(_both_eyes, pairs, others)
 
     def _eye(
         self, scene: Scene, cameras: list[Camera], seed: int, progress: Progress

@@ -33,7 +33,7 @@ def scene_content(scene: Scene) -> dict[str, Any]:
     content |= {key: object_rows(scene, content[key]) for key in OBJECT_FLAGS}
     if (box := scene.skybox) is not None:
         shown = scene_content(box.scene.at(scene.time))
-        content["skybox"] = shown, box.position, box.degrees(scene.time)
+        content["skybox"] = shown, box.position, float(box.degrees(scene.time))
     return content
 
 

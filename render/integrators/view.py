@@ -12,8 +12,8 @@ from torch import Tensor
 
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import FAR, Rays
-from stillray.render.records import tensors_of, wants_gradient
-from stillray.render.sampling.sequences import SAMPLERS, Stream, ray_key, seed_key, sobol
+from stillray.render.records import wants_gradient
+from stillray.render.sampling.sequences import SAMPLERS, Stream, independent, ray_key, seed_key
 from stillray.render.scene.camera import Camera
 from stillray.render.shading.surface import Cone
 from stillray.render.stage import stage
@@ -26,7 +26,6 @@ LENS_SLOT = -1
 """That of its place on the lens. Paths count their slots upwards from the pixel's."""
 
 _FAR_OUTSIDE = 1e6  # pixels
-_PINHOLES_A_LENS = 4
 
 
 @dataclass(eq=False)
@@ -73,23 +72,27 @@ def view_table(camera: Camera, jitter: Tensor | None, width: int, height: int) -
 
 
 def pinholes(views: Tensor, seed: int) -> list[Tensor]:
-    """View tables without a lens, whose mean picture is in expectation that of `views`.
+    """View tables of pinholes, whose mean picture is in expectation that of `views`.
 
-    They stand at stratified places on the lens, and pass their gradients back to `views`.
+    Each has two more columns, a stratified place on the lens, at which `Lens.of` puts the pinhole.
+    So their own graph saves nothing, and any number of terms can go back through it.
     """
     if views.shape[1] == _PINHOLE_WIDTH:
         return [views]
     rows = torch.arange(len(views), dtype=torch.int32, device=views.device)
-    keys, lens = rows ^ seed_key(seed, "pinholes"), Lens.of(views, rows)
-    places = (sobol(Stream(keys, torch.full_like(rows, k)), 0) for k in range(_PINHOLES_A_LENS))
-    return [torch.stack(tensors_of(lens.pinhole_at(*place)), dim=1) for place in places]
+    u, v = independent(Stream(rows ^ seed_key(seed, "pinholes"), rows), LENS_SLOT)
+    # Three on an inner ring and three on an outer, which is exact for any quadratic over the lens.
+    places = (((u / 2, 1 - u / 2)[k % 2], v + k / 6) for k in range(6))
+    return [torch.column_stack([views, *place]) for place in places]
 
 
 @dataclass(eq=False)
 class Lens:
     """The views of N samples, as `view_table` has them. Places are (x, y) in pixels.
 
-    Its rays and projection are those of the pinhole at the middle of any thin lens.
+    Attributes:
+        thin: any thin lens's radius, and one over the depth in focus. The rays and the projection
+            are those of the pinhole at its middle.
     """
 
     right: Vec3
@@ -109,7 +112,9 @@ class Lens:
         parts = [list(islice(columns, count)) for count in _COLUMNS.values()]
         right, up, back, eye = (Vec3(*part) for part in parts[:4])
         focal, center, jitter, (free,), (parallel,) = parts[4:]
-        return Lens(right, up, back, eye, focal, center, jitter, free, parallel, tuple(columns))
+        thin, place = tuple(islice(columns, 2)), tuple(columns)
+        lens = Lens(right, up, back, eye, focal, center, jitter, free, parallel, thin)
+        return lens.pinhole_at(*place) if place else lens
 
     def pinhole_at(self, u: Tensor, v: Tensor) -> Lens:
         """The pinholes at even places on the thin lens, which all agree on the plane in focus."""
