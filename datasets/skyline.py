@@ -26,7 +26,7 @@ def skyline(dice: Dice, moon: Point, brightness: float = 1.0, towers: int = 90) 
     city = boxes(spans, _glowing("towers", (brightness,) * 3))
     city.uvs = city.uvs / (0.6 * _WINDOWS)
     toward = vector(moon) / vector(moon).norm()
-    face = _disc(toward, 0.04, _glowing("moon", brighter((1.5, 1.5, 1.35), brightness)))
+    face = _disc(toward, 0.027, _glowing("moon", brighter((1.5, 1.5, 1.35), brightness)))
     textures = {"towers": _windows(dice), "moon": _seas(dice)}
     return Scene.build(
         [city, face], textures=textures, environment=brightness * _night(dice, toward)
@@ -56,7 +56,7 @@ def _windows(dice: Dice) -> Tensor:
 
 def _seas(dice: Dice) -> Tensor:
     return patterns.paint(
-        (1, 1, 1), (0.35, 0.4, 0.5), 0.4 * patterns.noise(64, dice.key(), 3, 3) + 0.3
+        (1, 1, 1), (0.5, 0.55, 0.62), 0.4 * patterns.noise(64, dice.key(), 1.5, 1.5) + 0.3
     )
 
 
@@ -65,8 +65,8 @@ def _night(dice: Dice, moon: Tensor) -> Tensor:
     u, v = (one[::2] for one in patterns.coordinates(512))
     polar, azimuth = math.pi * v, math.tau * u
     ways = xyz(polar.sin() * azimuth.sin(), polar.cos(), -polar.sin() * azimuth.cos())
-    sky = patterns.paint((0.07, 0.06, 0.15), (0.006, 0.016, 0.055), 1.9 * ways[..., 1])
+    sky = patterns.paint((0.05, 0.05, 0.17), (0.003, 0.012, 0.06), 1.9 * ways[..., 1])
     cloud = (0.4 + 0.4 * patterns.noise(512, dice.key(), 9, 26)[::2]).clamp(0, 1)
     apart = 1 - ways @ moon
-    glare = 0.2 * (-apart / 0.002).exp() + 0.14 * (-apart / 0.025).exp() * (0.25 + cloud)
-    return sky + vector((0.45, 0.7, 1.0))[:, None, None] * (glare + 0.012 * cloud)
+    glare = 0.2 * (-apart / 0.002).exp() + 0.11 * (-apart / 0.02).exp() * (0.25 + cloud)
+    return sky + vector((0.3, 0.6, 1.0))[:, None, None] * (glare + 0.012 * cloud)

@@ -1,2 +1,1 @@
 _target_: stillray.datasets.market
-flashlight: false

@@ -14,7 +14,7 @@ from stillray.render.scene.lights import Light
 HALF_WIDTH = 3.4
 """Metres from the street's middle, x = 0, to the house fronts. It runs along -Z."""
 
-NEAR_END, FAR_END = 8.0, -22.0
+NEAR_END, FAR_END = 12.0, -18.0
 LEFT, RIGHT = -1, 1
 
 

@@ -42,23 +42,23 @@ def market_materials() -> dict[str, Material]:
     ticker = TextureMapping(matrix=((0.9, 0, 0), (0, 1, 0)), pan=(0.12, 0))
     screen = TextureMapping(frames=[f"screen {i}" for i in range(SCREEN_FRAMES)], frame_rate=6)
     ripples = TextureMapping(wave=(0.06, 0.04), wave_period=3.0)
-    steam = _glow((0.3, 0.26, 0.24), "wisps", TextureMapping(pan=(0.03, 0.2)), additive=True)
+    steam = _glow((0.42, 0.38, 0.38), "wisps", TextureMapping(pan=(0.03, 0.2)), additive=True)
     steam.textures = {**steam.textures, "alpha": "plume"}
     made |= {
         "steel": Material(base_color=(0.7, 0.7, 0.72), metallic=1.0, roughness=0.35),
         "mirror": Material(base_color=(0.9, 0.92, 0.92), metallic=1.0, roughness=0.0),
         "neon": _glow(_WHITE, glow_gain=10.0),
         "window": _glow(_WHITE, "window"),
-        "menu": _glow((0.9, 0.9, 0.9), "menu"),
-        "backlight": _glow((0.25, 0.6, 0.8)),
+        "menu": _glow((0.8, 0.7, 0.6), "menu"),
+        "backlight": _glow((0.45, 1.1, 1.5)),
         "ticker": _glow((2.4, 1.2, 0.15), "ticker", ticker),
-        "screen": _glow((1.3, 1.3, 1.3), "screen 0", screen, glow_gain=3.0),
-        "water": replace(_glow((0.3, 0.3, 0.3), "ripples", ripples), specular=1.0, roughness=0.1),
+        "screen": _glow((1.0, 1.0, 1.0), "screen 0", screen, glow_gain=3.0),
+        "water": replace(_glow((0.8, 0.8, 0.8), "ripples", ripples), specular=1.0, roughness=0.1),
         "bulb": _glow((9.0, 6.0, 3.0), additive=True),
         "lantern glow": _glow(_WHITE, "paper", additive=True),
         "halo": _glow(_WHITE, "halo", additive=True),
         "steam": steam,
-        "stained glass": _painted("jewels", passes_light=True, emission=(1.2, 1.2, 1.2)),
+        "stained glass": _painted("jewels", passes_light=True, emission=(1.1, 1.1, 1.1)),
         "graffiti": _painted("graffiti", decal=True),
         "stain": _painted("stain", modulated=True),
     }

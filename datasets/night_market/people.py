@@ -52,17 +52,17 @@ class Stroll:
 def add_people(lot: Lot, eye: Point) -> None:
     """`eye` is where the camera stands that sees the figure in the mirror."""
     for stroll, coat, umbrella in (
-        (Stroll(-0.15, -6.5, 4.0, math.pi), "dark coat", "red umbrella"),
-        (Stroll(0.45, -12.0, 3.5, -0.2), "yellow coat", None),
-        (Stroll(-0.9, -14.5, 4.5, 2.9), "dark coat", "pale umbrella"),
+        (Stroll(-0.7, -4.4, 4.0, math.pi), "dark coat", "red umbrella"),
+        (Stroll(0.75, -7.5, 3.5, -0.2), "yellow coat", None),
+        (Stroll(-0.5, -12.5, 4.0, 2.9), "dark coat", "pale umbrella"),
     ):
         body = _body(lot, lot[coat]) + (_umbrella(lot, lot[umbrella]) if umbrella else [_hat(lot)])
         lot.meshes += [replace(part, name="walker", motion=stroll) for part in body]
         legs = [partial(stroll.leg, side) for side in (-1, 1)]
         lot.meshes += [replace(_leg(lot), name="walker", motion=leg) for leg in legs]
-    for at, yaw in (((2.85, 0, -4.7), -1.4), ((-2.9, 0, -13.0), 1.5)):
+    for at, yaw in (((2.85, 0, -0.9), -1.4), ((-2.9, 0, -8.6), 1.5)):
         lot.add(_standing(lot, "stallholder", "pale coat"), at, yaw)
-    ghost, mirror = vector((-0.6, 0, -2.4)), vector((2.55, 0, -2.3))
+    ghost, mirror = vector((-0.7, 0, 1.9)), vector((2.95, 0, 2.0))
     lot.add(_standing(lot, "ghost", "pale coat"), ghost, 1.4)
     x, _, z = sum(
         normalize((vector(one) - mirror)[None] * vector((1, 0, 1)))[0] for one in (eye, ghost)

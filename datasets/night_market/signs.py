@@ -17,7 +17,7 @@ from stillray.render import PointLight, SpotLight
 
 _PINK, _CYAN, _GREEN = (1.0, 0.04, 0.32), (0.03, 0.7, 1.0), (0.15, 1.0, 0.3)
 _GOLD, _VIOLET = (1.0, 0.5, 0.04), (0.4, 0.12, 1.0)
-_RADIANCE = 4.0
+_RADIANCE = 6.0
 
 _LETTERS: dict[str, Glyph] = {
     "S": [[*arc(0.5, 0.75, 0.25, 20, 270), *arc(0.5, 0.25, 0.25, 60, -160)]],
@@ -43,19 +43,19 @@ _FAN_HEIGHT, _FAN_RADIUS = 2.6, 1.5
 def add_signs(lot: Lot) -> None:
     """Blades that stand out from the fronts, a footbridge that bears the name, and a screen."""
     for side, z, y, count, color, rim in (
-        (RIGHT, -3.3, 4.2, 3, _PINK, _VIOLET),
-        (LEFT, -5.2, 4.6, 4, _CYAN, _CYAN),
-        (RIGHT, -13.2, 3.4, 3, _GREEN, _GOLD),
-        (LEFT, -10.4, 2.7, 2, _PINK, _PINK),
-        (LEFT, -17.0, 2.9, 3, _GOLD, _PINK),
+        (RIGHT, 0.5, 3.9, 3, _PINK, _VIOLET),
+        (LEFT, 0.25, 3.85, 3, _CYAN, _CYAN),
+        (RIGHT, -8.4, 3.1, 3, _GREEN, _GOLD),
+        (LEFT, -5.6, 3.3, 3, _PINK, _PINK),
+        (LEFT, -13.0, 2.5, 3, _GOLD, _PINK),
     ):
         glyphs = [neon.invented_glyph(lot.dice) for _ in range(count)]
         words, size = neon.written(glyphs, 0.42, downwards=True), (0.74, 0.57 * count + 0.2)
         _blade(lot, side, y, z, size, {rim: [_frame(*size)]}, (color, words))
-    _blade(lot, RIGHT, 3.7, -8.0, (1.15, 1.15), {_CYAN: [arc(0, 0, 0.56)]}, (_GOLD, _BOWL))
-    _footbridge(lot, 4.75, -11.5)
-    case = boxes([(-0.56, -0.42, -0.2, 0.56, 0.42, -0.005)], lot["iron"])
-    lot.add([case, card((0, 0, 0), 1.04, 0.76, lot["screen"])], (-2.8, 3.35, -2.0), 0.45)
+    _blade(lot, RIGHT, 3.6, -3.4, (1.15, 1.15), {_CYAN: [arc(0, 0, 0.56)]}, (_GOLD, _BOWL))
+    _footbridge(lot, 4.6, -10.2)
+    case = boxes([(-0.42, -0.33, -0.3, 0.42, 0.33, -0.005)], lot["iron"])
+    lot.add([case, card((0, 0, 0), 0.76, 0.58, lot["screen"])], (-3.05, 3.3, 2.3), 0.45)
 
 
 def _frame(width: float, height: float) -> neon.Stroke:
@@ -82,8 +82,8 @@ def _blade(
     ]
     lot.add([boxes(spans, lot["board"])], at)
     for color, strokes in (*rims.items(), words):
-        lot.add([neon.bent(strokes, 0.018, lot.glowing("neon", color, _RADIANCE))], at)
-    lot.halo((at[0], y, z + 0.05), (size[0] + 1.2, size[1] + 1.6), words[0], 0.3)
+        lot.add([neon.bent(strokes, 0.015, lot.glowing("neon", color, _RADIANCE))], at)
+    lot.halo((at[0], y, z + 0.05), (size[0] + 1.2, size[1] + 1.6), words[0], 0.45)
 
 
 def _footbridge(lot: Lot, y: float, z: float) -> None:
@@ -98,18 +98,21 @@ def _footbridge(lot: Lot, y: float, z: float) -> None:
     lot.add([boxes(spans, lot["iron"])])
     lot.add([boxes([(-2.3, y - 0.3, z, 2.3, y + 0.95, z + 0.04)], lot["board"])])
     name = neon.fitted(neon.written([_LETTERS[one] for one in "STILLRAY"], 0.62), 0, 0, 0.66, 1)
-    lot.add([neon.bent(name, 0.03, lot.glowing("neon", _PINK, _RADIANCE))], (0, y + 0.47, z + 0.12))
-    lot.halo((0, y + 0.47, z + 0.2), (7.0, 2.6), _PINK, 0.3)
+    lot.add(
+        [neon.bent(name, 0.034, lot.glowing("neon", _PINK, 1.5 * _RADIANCE))],
+        (0, y + 0.47, z + 0.12),
+    )
+    lot.halo((0, y + 0.47, z + 0.2), (7.0, 2.8), _PINK, 0.5)
     lot.add([card((0, y - 0.14, z + 0.05), 4.4, 0.24, lot["ticker"])])
     lamp = SpotLight(
-        position=(0.3, y + 1.7, z - 1.0),
+        position=(0.1, y + 1.25, z - 0.9),
         direction=(0, -1, 0),
-        intensity=(22.0, 48.0, 70.0),
+        intensity=(14.0, 38.0, 62.0),
         radius=0.01,
-        inner_angle=18,
-        outer_angle=30,
+        inner_angle=28,
+        outer_angle=42,
         reach=14.0,
-        fog=6.0,
+        fog=14.0,
     )
     lot.lights.append(lamp)
 

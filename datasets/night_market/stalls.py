@@ -4,6 +4,7 @@ import math
 
 import torch
 
+from stillray.datasets.night_market.lanterns import AMBER, RED, hang_lantern
 from stillray.datasets.night_market.lot import HALF_WIDTH, LEFT, RIGHT, Lot, card, mat
 from stillray.datasets.random_scenes.dice import brighter
 from stillray.datasets.random_scenes.forms import Span, boxes, copies, grid, stood, tubes, xyz
@@ -18,38 +19,35 @@ _BULB = (1.0, 0.66, 0.34)
 
 def add_stalls(lot: Lot) -> None:
     """Fruit on the left and a kitchen on the right, then more of both down the street."""
-    _stall(lot, LEFT, -2.2, "red awning", _fruit_stand(lot, segments=8))
-    _stall(lot, RIGHT, -5.0, "teal awning", _kitchen(lot))
-    _stall(lot, LEFT, -7.4, "gold awning", _fruit_stand(lot, segments=4))
-    _stall(lot, RIGHT, -10.6, "red awning", _fruit_stand(lot, segments=4))
-    _stall(lot, LEFT, -13.2, "teal awning", _kitchen(lot))
-    _stall(lot, RIGHT, -16.4, "gold awning", _kitchen(lot))
-    for at, height in (
-        ((1.95, 1.2, -4.2), 2.0),
-        ((1.8, 1.2, -5.6), 2.8),
-        ((-1.9, 1.2, -12.4), 3.0),
-    ):
-        steam = card((0, height / 2, 0), 0.6 * height, height, lot["steam"])
-        lot.add([steam], at)
-    for x, z, yaw, fruit in ((-1.55, -0.55, 0.5, "limes"), (-1.3, -4.3, 1.2, "oranges")):
+    _stall(lot, LEFT, 2.0, "red awning", _fruit_stand(lot, segments=8))
+    _stall(lot, RIGHT, -0.6, "teal awning", _kitchen(lot))
+    _stall(lot, LEFT, -3.0, "gold awning", _fruit_stand(lot, segments=4))
+    _stall(lot, RIGHT, -6.0, "red awning", _fruit_stand(lot, segments=4))
+    _stall(lot, LEFT, -8.8, "teal awning", _kitchen(lot))
+    _stall(lot, RIGHT, -12.4, "gold awning", _kitchen(lot))
+    for at, height in (((2.0, 1.2, 0.2), 1.5), ((1.75, 1.2, -1.2), 2.4), ((-1.2, 0, -5.5), 3.0)):
+        lot.add([card((0, height / 2, 0), 0.6 * height, height, lot["steam"])], at)
+    for x, z, yaw, fruit in ((-2.0, 3.95, 0.3, "oranges"), (-1.4, -0.3, 1.2, "limes")):
         lot.add(_crate(lot, 0.3), (x, 0, z), yaw)
         lot.add([*_crate(lot, 0.2), _heap(lot, lot[fruit], 0.17, 8)], (x, 0.3, z), yaw + 0.25)
-    _fish_tub(lot, 1.75, -1.5)
+    hang_lantern(lot, (-2.35, 2.32, 3.85), RED, 0.3, shape="torch_waver")
+    hang_lantern(lot, (1.75, 2.18, 1.25), AMBER, 0.4, shape="fire_waver")
+    _fish_tub(lot, 2.55, 3.6)
 
 
 def _stall(lot: Lot, side: int, z: float, cloth: str, wares: list[Mesh]) -> None:
     """An awning on poles over the wares, and a bulb beneath it."""
     half = 1.6
     feet = xyz([[-half], [half]], [0, _EAVES], _DEPTH - 0.03)
-    lot.front([*_awning(half, lot[cloth]), tubes(feet, 0.022, lot["iron"]), *wares], side, z)
-    at = side * (HALF_WIDTH - 1.45), 1.92, z + 0.3
+    lot.front([*_awning(half, lot[cloth]), tubes(feet, 0.017, lot["straw"]), *wares], side, z)
+    at = side * (HALF_WIDTH - 1.6), 1.95, z + 0.6
     glow = brighter(_BULB, 3.2)
     lot.lights.append(PointLight(position=at, intensity=glow, radius=0.05, reach=4.0, baked=True))
     lot.add([sphere(at, 0.05, lot["bulb"], segments=8)])
-    lot.add([tubes(xyz(at[0], [at[1] + 0.07, 2.4], at[2]), 0.006, lot["cord"], sides=3)])
-    lot.halo((at[0], at[1], at[2] + 0.06), (0.8, 0.8), _BULB, 0.9)
-    board = card((0, 0, 0), 0.3, 0.72, lot["menu"])
-    lot.add([board], (side * (HALF_WIDTH - _DEPTH + 0.2), 1.62, z - half + 0.05))
+    lot.add([tubes(xyz(at[0], [at[1] + 0.07, 2.3], at[2]), 0.006, lot["cord"], sides=3)])
+    lot.halo((at[0], at[1], at[2] + 0.06), (1.1, 1.1), _BULB, 1.2)
+    board = card((0, 0, 0), 0.24, 0.58, lot["menu"])
+    lot.add([board], (side * (HALF_WIDTH - _DEPTH + 0.2), 1.7, z - half + 0.05))
 
 
 def _awning(half: float, cloth: Material) -> list[Mesh]:
@@ -126,13 +124,13 @@ def _kitchen(lot: Lot) -> list[Mesh]:
 
 def _fish_tub(lot: Lot, x: float, z: float) -> None:
     """Wavy water, whose light shimmers on what is near."""
-    half, rim = 0.42, 0.45
+    half, rim = 0.36, 0.32
     walls: list[Span] = [(-half, 0, a - 0.03, half, rim, a + 0.03) for a in (-half, half)]
     walls += [
         (a - 0.03, 0, -half - 0.03, a + 0.03, rim + 0.002, half + 0.03) for a in (-half, half)
     ]
     water = mat(0, 0, 2 * half, 2 * half, lot["water"], rim - 0.05)
-    lot.add([boxes(walls, lot["wood"]), water], (x, 0, z), 0.15)
+    lot.add([boxes(walls, lot["tile"]), water], (x, 0, z), 0.15)
     shimmer = SpotLight(
         position=(x, rim + 0.05, z),
         direction=(0.3, 1, 0),

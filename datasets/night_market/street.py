@@ -102,8 +102,8 @@ def _window(lot: Lot, x: float, sill: float) -> list[Mesh]:
 
 def _marks(lot: Lot) -> None:
     """Paint and damp, as layers just off the walls and the ground."""
-    lot.front([card((0, 1.5, 0.07), 1.7, 1.7, lot["graffiti"])], RIGHT, -4.1)
-    lot.front([card((0, 1.6, 0.07), 1.6, 1.6, lot["graffiti"])], LEFT, -0.2)
-    lot.front([card((0, 1.4, 0.02), 1.6, 2.8, lot["stain"])], RIGHT, -1.2)
-    lot.add([mat(-0.8, -0.9, 1.3, 1.6, lot["stain"], 0.004)])
-    lot.add([mat(0, 0, 1.2, 1.2, lot["graffiti"], 0.004)], (0.3, 0, -6), math.radians(12))
+    lot.front([card((0, 1.5, 0.07), 1.0, 1.0, lot["graffiti"])], RIGHT, 3.35)
+    lot.front([card((0, 1.6, 0.07), 1.6, 1.6, lot["graffiti"])], LEFT, -5.9)
+    lot.front([card((0, 1.4, 0.02), 1.6, 2.8, lot["stain"])], RIGHT, 3.4)
+    lot.add([mat(-1.0, 1.2, 1.3, 1.6, lot["stain"], 0.004)])
+    lot.add([mat(0, 0, 1.2, 1.2, lot["graffiti"], 0.004)], (0.3, 0, -2.4), math.radians(12))

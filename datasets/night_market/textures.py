@@ -12,14 +12,14 @@ from stillray.datasets.random_scenes.dice import Dice
 SCREEN_FRAMES = 8
 
 _CREAM, _WHITE = (0.8, 0.72, 0.58), (1.0, 1.0, 1.0)
-_JEWELS = [(1, 0.03, 0.05), (0.03, 0.2, 1), (1, 0.55, 0.02), (0.03, 1, 0.25), (0.6, 0.04, 1)]
+_JEWELS = [(1, 0.04, 0.03), (0.03, 0.25, 1), (1, 0.5, 0.03), (0.03, 0.9, 0.5), (1, 0.7, 0.2)]
 
 
 def market_textures(dice: Dice) -> dict[str, Tensor]:
     """Linear images by name. Those of masonry span two metres."""
     return {
-        "brick": _bond(dice, (0.42, 0.17, 0.1), (0.16, 0.07, 0.06), rows=24, columns=8),
-        "stone": _bond(dice, (0.4, 0.4, 0.42), (0.2, 0.21, 0.24), rows=10, columns=6),
+        "brick": _bond(dice, (0.34, 0.15, 0.1), (0.11, 0.06, 0.06), rows=24, columns=8),
+        "stone": _bond(dice, (0.17, 0.2, 0.25), (0.08, 0.1, 0.13), rows=10, columns=6),
         "tile": _bond(dice, (0.16, 0.42, 0.4), (0.07, 0.24, 0.27), rows=16, columns=16),
         "concrete": _concrete(dice),
         "wood": patterns.planks((0.5, 0.3, 0.14), (0.22, 0.11, 0.05), dice.key(), size=128),
@@ -33,7 +33,7 @@ def market_textures(dice: Dice) -> dict[str, Tensor]:
         "halo": patterns.halo(),
         "plume": patterns.plume(dice.key()),
         "wisps": (0.55 + 0.3 * noise(64, dice.key(), 3, 3))[None].clamp(0, 1),
-        "jewels": patterns.stained_glass(_JEWELS, dice.key(), panes=60),
+        "jewels": patterns.stained_glass(_JEWELS, dice.key(), panes=110, size=192),
         "ripples": paint((0.02, 0.25, 0.35), (0.5, 1, 1), (-3 * noise(64, 5, 3, 3).abs()).exp()),
         "ticker": torch.cat([_writing(dice, 2, 0.36, 32) for _ in range(8)], dim=1)[None, 6:-6],
         "menu": paint((1.0, 0.75, 0.42), (0.25, 0.01, 0.0), _writing(dice, 3, 0.2, 96, True))[
@@ -95,7 +95,7 @@ def _stain(dice: Dice) -> Tensor:
     """Damp, on the mid grey that a modulated layer leaves as it is."""
     u, v = coordinates(64)
     blot = 1.3 - 3.2 * torch.hypot(u - 0.5, v - 0.5) + 0.12 * noise(64, dice.key(), 8, 3)
-    return paint((0.216,) * 3, (0.06, 0.07, 0.04), blot * 16 * u * (1 - u) * v * (1 - v))
+    return paint((0.214,) * 3, (0.06, 0.07, 0.04), blot * 16 * u * (1 - u) * v * (1 - v))
 
 
 def _screen(turns: float) -> Tensor:

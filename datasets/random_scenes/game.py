@@ -7,7 +7,6 @@ from functools import partial
 from stillray.datasets import patterns
 from stillray.datasets.random_scenes import game_layers, game_lights, things
 from stillray.datasets.random_scenes.dice import brighter
-from stillray.datasets.random_scenes.forms import stood
 from stillray.datasets.random_scenes.movers import walker
 from stillray.datasets.random_scenes.plot import Plot
 from stillray.datasets.shapes import quad
@@ -55,8 +54,9 @@ def _mist(plot: Plot) -> None:
 
 def _height_fog(plot: Plot) -> None:
     dice = plot.dice
-    color = brighter(dice.light_color(0.3), dice.scale(0.03, 0.3))
-    fog = HeightFog(dice.scale(0.02, 0.25), falloff=dice.scale(0.4, 4), color=color)
+    color = brighter(dice.light_color(0.15), dice.scale(0.015, 0.15))
+    density = dice.scale(0.1, 0.7) / max(plot.shots[0].distance, 3)
+    fog = HeightFog(density, falloff=dice.scale(0.4, 4), color=color)
     plot.settings["height_fog"] = fog
 
 
@@ -107,8 +107,8 @@ def _unseen(plot: Plot) -> None:
     """A thing that is hidden from the camera, and a mirror that may show it."""
     with plot.flagged("hidden"):
         plot.add(plot.settle(things.ornament(plot.palette, plot.dice.uniform(0.5, 1)), 0.6))
-    mirror = quad((-0.5, 0, 0), (1, 0, 0), (0, 1.5, 0), plot.palette.mirror())
-    plot.add(plot.settle(stood([mirror], (0, 0.02, 0)), 1.2))
+    mirror = quad((-0.5, 0.02, 0), (1, 0, 0), (0, 1.5, 0), plot.palette.mirror())
+    plot.add(plot.settle([mirror], 1.2))
 
 
 def _bumps(plot: Plot) -> None:
@@ -123,7 +123,7 @@ def _detail(plot: Plot) -> None:
     field = patterns.noise(64, dice.key(), dice.scale(4, 20), dice.scale(4, 20))
     grain = plot.palette.stored(0.5 + dice.uniform(0.03, 0.1) * field[None])
     for material in plot.materials():
-        if material.name != "glow" and dice.chance(0.7):
+        if "base_color" in material.textures and dice.chance(0.8):
             material.textures = {**material.textures, "detail": grain}
 
 

@@ -48,7 +48,8 @@ def neon_sign(plot: Plot) -> None:
     glow = plot.palette.glow(brighter(dice.light_color(1), dice.scale(1, 3)))
     glow.glow_gain = dice.choice((10.0, 10.0, dice.scale(2, 10)))
     sign = neon.bent(neon.written(glyphs, size, downwards=dice.chance(0.4)), 0.05 * size, glow)
-    plot.add(stood([sign], airborne(plot, 0.7, lowest=0.7).tolist(), dice.angle()))
+    x, y, z = airborne(plot, 0.7, lowest=0.7, spread=1.0)
+    plot.add(stood([sign], (x, min(y, plot.subject[1] + dice.uniform(0.6, 1.2)), z), dice.angle()))
 
 
 def shafts(plot: Plot) -> None:
