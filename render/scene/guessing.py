@@ -44,22 +44,26 @@ def guess_materials(
     rules, originals = _rules(overrides), unstack_materials(scene.materials)
     pairs = scene.material_ids.long() * len(scene.object_names) + scene.object_ids
     pairs, pair_of_face = pairs.unique(return_inverse=True)
-    materials, kept, matched = list(originals), set(), set()
+    # A file without groups is one object, named after the file; that tells none of its materials.
+    grouped = len(set(scene.object_names)) > 1 or len(originals) == 1
+    materials, kept = list(originals), set()
     rows: dict[tuple[int, Verdict], int] = {}
     row_of_pair = []
     for row, owner in (divmod(pair, len(scene.object_names)) for pair in pairs.tolist()):
-        verdict = _verdict(originals[row], scene.object_names[owner], rules, guess)
+        material, name = originals[row], scene.object_names[owner]
+        kind = _guessed(material, name if grouped else "") if guess else None
+        verdict = kind, _matching(material, name, rules)
         if (row, verdict) not in rows:
-            changed = _changed(originals[row], verdict, rules)
+            changed = _changed(material, verdict, rules)
             rows[row, verdict] = place = len(materials) if row in kept else row
             materials[place : place + 1] = [changed]
             kept.add(row)
-            matched.update(verdict[1])
         row_of_pair.append(rows[row, verdict])
     result = copy.copy(scene)
     result.materials = stack_materials(materials, scene.device)
     result.material_ids = scene.material_ids.new_tensor(row_of_pair)[pair_of_face]
     check_materials(result.materials, scene.textures)
+    matched = {pattern for _, (_, patterns) in rows for pattern in patterns}
     for pattern in rules:
         if pattern not in matched:
             warn(f"the override {pattern!r} matches no material, texture or object of the scene")
@@ -85,15 +89,17 @@ def _rules(overrides: Mapping[str, Any] | None) -> dict[str, Values]:
     return rules
 
 
-def _verdict(material: Material, owner: str, rules: dict[str, Values], guess: bool) -> Verdict:
+def _guessed(material: Material, owner: str) -> str | None:
     names = [material.textures.get("base_color", ""), material.name, owner]
-    kind = next(filter(None, map(kind_of, names)), None) if guess else None
+    kind = next(filter(None, map(kind_of, names)), None)
     # Glass, layers and lamps are what someone has made them, whatever they are called.
     special = any(getattr(material, key) > 0 for key in ("transmission", "unlit", *LAYER_KINDS))
-    if special or (material.emission.any() and kind not in GLOWS):
-        kind = None
+    return None if special or (material.emission.any() and kind not in GLOWS) else kind
+
+
+def _matching(material: Material, owner: str, rules: dict[str, Values]) -> tuple[str, ...]:
     names = [name.lower() for name in (material.name, owner, *material.textures.values())]
-    return kind, tuple(
+    return tuple(
         pattern
         for pattern in rules
         if any(name == pattern.lower() or fnmatchcase(name, pattern.lower()) for name in names)

@@ -28,9 +28,9 @@ def detail_factor(
     """
     fades, texels = [], []
     for layer in range(_LAYERS):
-        fade, *lookup = _layer(texture, footprint, from_eye, _FINER**layer)
+        fade, shown, finer = _layer(texture, footprint, from_eye, _FINER**layer)
         fades.append(fade)
-        texels.append(read(*lookup))
+        texels.append(read(shown, finer))
     return _product(fades, texels)
 
 

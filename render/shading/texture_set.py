@@ -129,9 +129,9 @@ class TextureSet:
                 texture, footprint = slot.at(surface)
                 atlas = self.atlases[slot.atlas]
                 if name == "detail":
-                    read, from_eye = partial(filtered, atlas), getattr(surface, "from_eye", None)
-                    from_eye = surface.distance if from_eye is None else from_eye
-                    texels[name] = detail_factor(texture, footprint, from_eye, read)
+                    assert surface.from_eye is not None
+                    read = partial(filtered, atlas)
+                    texels[name] = detail_factor(texture, footprint, surface.from_eye, read)
                 else:
                     texels[name] = filtered(atlas, texture, footprint)
                 if name == "bump" and not atlas.plain:
