@@ -144,7 +144,6 @@ LOSSES = {
     "media are dropped": SQUARE + square('<bsdf type="null"/>', MEDIUM),
     "tent pixel filter": sensor('<film type="hdrfilm"><rfilter type="tent"/></film>'),
     "crop_width": sensor('<film type="hdrfilm"><integer name="crop_width" value="9"/></film>'),
-    "depth of field": sensor('<float name="aperture_radius" value="0.1"/>', "thinlens"),
     "near_clip": sensor('<float name="near_clip" value="2"/>'),
     "mirrored sensor": sensor('<transform name="to_world"><scale x="-1"/></transform>'),
 }
@@ -155,6 +154,12 @@ def test_each_loss_is_warned_of_once_by_name(read, loss):
     with pytest.warns(StillrayWarning, match=loss) as caught:
         read(LOSSES[loss])
     assert len(caught) == 1
+
+
+def test_a_thin_lens_keeps_its_aperture_and_focus(read):
+    fields = '<float name="aperture_radius" value="0.25"/><float name="focus_distance" value="3"/>'
+    camera = read(sensor(fields, "thinlens")).cameras[0]
+    assert (float(camera.aperture), float(camera.focus_distance)) == (0.5, 3)
 
 
 def test_an_unknown_bsdf_keeps_its_colour(read):

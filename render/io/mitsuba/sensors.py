@@ -33,6 +33,9 @@ def read_sensor(sensor: Plugin, contents: Contents) -> Camera | None:
     else:
         right, down = (sensor.number(f"principal_point_offset_{axis}", 0) for axis in "xy")
         lens = {"fov_y": _fov_y(sensor, aspect), "shift": (-right * aspect, -down)}
+    if sensor.kind == "thinlens":
+        lens["aperture"] = 2 * sensor.number("aperture_radius", 0)
+        lens["focus_distance"] = sensor.number("focus_distance", sensor.number("far_clip", 1e4))
     try:
         return Camera.from_matrix(to_world, **lens)
     except ArgumentError as error:
@@ -53,8 +56,6 @@ def film_aspect(film: Plugin | None, contents: Contents) -> float:
 def _note_losses(sensor: Plugin, contents: Contents) -> None:
     sensor.skip("focus_distance", "shutter_open", "shutter_close")
     sensor.child("sampler")
-    if sensor.number("aperture_radius", 0) > 0:
-        contents.note("a thinlens sensor is a pinhole, without depth of field")
     if sensor.number("near_clip", 0) > 0.01:
         contents.note("a sensor's near_clip is ignored")
     if sensor.number("far_clip", math.inf) < 1e4:
