@@ -3,15 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal
 
-import torch
 from torch import Tensor
 from torch.utils.data import default_collate
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_batch, as_count, as_number, check_choice
+from stillray.render.checks import as_count, as_number, check_choice
 from stillray.render.engine.tables import Engine
 from stillray.render.frame import Frame
 from stillray.render.integrators.backward import Backward
@@ -22,6 +20,7 @@ from stillray.render.integrators.film import PLANES, as_samples, collapse, devel
 from stillray.render.integrators.focus import focused
 from stillray.render.integrators.moments import Moments, variance_of_samples
 from stillray.render.integrators.paths import PathSettings
+from stillray.render.integrators.per_view import as_jitters, as_seeds, as_views, of_view
 from stillray.render.integrators.render_pass import Progress, RenderPass
 from stillray.render.integrators.replay import replayed
 from stillray.render.integrators.staging import staged
@@ -33,7 +32,7 @@ from stillray.render.rays.cutouts import Cutouts
 from stillray.render.rays.groups import BACKENDS
 from stillray.render.records import map_tensors
 from stillray.render.sampling.sequences import SAMPLERS, seed_key
-from stillray.render.scene.camera import Camera, checked, crop_camera
+from stillray.render.scene.camera import Camera, crop_camera
 from stillray.render.scene.scene import Scene, check_previous, check_scene
 from stillray.render.shading.lights.light_set import CHOICES, STRATEGIES
 from stillray.render.shading.lights.profiles import LIGHTINGS
@@ -153,15 +152,17 @@ class PathTracer:
         check_scene(scene)
         if previous_scene is not None:
             check_previous(previous_scene, scene)
-        camera = _views("camera", camera, None, scene.device)
+        camera = as_views("camera", camera, None, scene.device)
         if previous_camera is not None:
-            previous_camera = _views("previous_camera", previous_camera, len(camera), scene.device)
+            previous_camera = as_views(
+                "previous_camera", previous_camera, len(camera), scene.device
+            )
         jitter = as_jitters(jitter, len(camera), scene.device)
         film = Film.of(len(camera), width, height, crop)
         budget = Budget.of(film, scene.device, first_sample, spp, gradient_spp)
         check_choice("variance", variance, (True, False))
         check_choice("samples", samples, (True, False))
-        seeds = _seeds(seed, film.views)
+        seeds = as_seeds(seed, film.views)
         if scene.flashlight is not None and len(camera) > 1:  # each view has a light of its own
             render = partial(self, scene, width=width, height=height, crop=crop, progress=progress)
             render = partial(render, previous_scene=previous_scene, variance=variance)
@@ -169,7 +170,7 @@ class PathTracer:
             shared = {**counts, "jitter": jitter, "previous_camera": previous_camera}
             return default_collate(
                 [
-                    render(camera[view], seed=own, samples=samples, **_of_view(shared, view))
+                    render(camera[view], seed=own, samples=samples, **of_view(shared, view))
                     for view, own in enumerate(seeds)
                 ]
             )
@@ -269,45 +270,3 @@ def world_of(
     if tracer.lighting == "engine":
         world.engine = Engine.of(scene, tracer.exposure_byte, tracer.shadow_masks, tracer.backend)
     return world
-
-
-def _of_view(arguments: dict[str, Any], view: int) -> dict[str, Any]:
-    """One view's part of those arguments that are batches."""
-
-    def part(value: Any) -> Any:
-        is_batch = isinstance(value, Camera) or getattr(value, "ndim", 0) > 0
-        return value[view : view + 1] if is_batch and len(value) > 1 else value
-
-    return {name: part(value) for name, value in arguments.items()}
-
-
-def _views(name: str, camera: Camera, count: int | None, device: torch.device) -> Camera:
-    camera = checked(camera, name).to(device)
-    if count is not None and len(camera) != count:
-        if len(camera) != 1:
-            raise ArgumentError(f"{name} must have 1 or {count} views, not {len(camera)}")
-        camera = Camera.cat([camera] * count)
-    return camera
-
-
-def as_jitters(jitter: Any, count: int, device: torch.device) -> Tensor | None:
-    """`(dx, dy)` or `[count, 2]` as `[count, 2]`."""
-    if jitter is None:
-        return None
-    offsets = as_batch("jitter", jitter, (2,))
-    if len(offsets) not in (1, count):
-        raise ArgumentError(f"jitter must be (dx, dy) or [{count}, 2], not {list(offsets.shape)}")
-    return offsets.to(device).expand(count, 2).clone()
-
-
-def _seeds(seed: Any, count: int) -> list[int]:
-    seed = seed.tolist() if hasattr(seed, "tolist") else seed
-    if isinstance(seed, Integral):
-        return [int(seed) + (view << 32) for view in range(count)]
-    if (
-        not isinstance(seed, Sequence)
-        or len(seed) != count
-        or not all(isinstance(s, Integral) for s in seed)
-    ):
-        raise ArgumentError(f"seed must be an int or {count} of them, one a view, not {seed!r}")
-    return [int(one) for one in seed]

@@ -9,6 +9,7 @@ import torch
 from torch._dynamo.utils import counters
 
 from stillray import StillrayWarning
+from stillray.datasets import market
 from stillray.render import Camera, Material, PathTracer, PointLight, Scene, TextureMapping, stage
 from stillray.render.integrators import compile_policy
 from support import ball, box, ceiling_lamp, floor, front_camera, lambert, uniforms, wall
@@ -90,6 +91,23 @@ def test_every_feature_traces_to_one_graph_a_stage():
 
     with patch.object(torch, "compile", trace_only), patch.object(stage, "_programs", {}):
         assert_nothing_compiles_again(everything)
+
+
+def test_a_games_features_compile_once_as_its_clock_runs():
+    real, scene = torch.compile, market(flashlight=True)
+
+    def trace_only(function, options, **settings):
+        return real(function, backend="eager", **settings)
+
+    def color(seconds, compile_):
+        now, tracer = scene.at(seconds), PathTracer(2, compile=compile_)
+        return tracer(now, now.cameras[0], width=64, height=36).color
+
+    with patch.object(torch, "compile", trace_only), patch.object(stage, "_programs", {}):
+        torch.testing.assert_close(color(0.3, True), color(0.3, False))
+        graphs = counters["stats"]["unique_graphs"]
+        torch.testing.assert_close(color(0.7, True), color(0.7, False))
+    assert counters["stats"]["unique_graphs"] == graphs
 
 
 def assert_compiled_gradients_are_eager(scene):
