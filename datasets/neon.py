@@ -51,7 +51,7 @@ def written(glyphs: Sequence[Glyph], size: float, *, downwards: bool = False) ->
 
 def arc(x: float, y: float, radius: float, start: float = 0, end: float = 360) -> Stroke:
     """Part of a circle about (x, y), between angles in degrees."""
-    angles = torch.linspace(start, end, math.ceil(abs(end - start) / 30) + 1).deg2rad().tolist()
+    angles = torch.linspace(start, end, math.ceil(abs(end - start) / 20) + 1).deg2rad().tolist()
     return [(x + radius * math.cos(angle), y + radius * math.sin(angle)) for angle in angles]
 
 

@@ -20,13 +20,13 @@ def skyline(dice: Dice, moon: Point, brightness: float = 1.0, towers: int = 90) 
     """Towers all round, with lit windows, and a moon in the direction `moon`."""
     around = (torch.arange(towers) + dice.tensor(towers)) * (math.tau / towers)
     away, half = dice.tensor(towers, low=70, high=120), dice.tensor(towers, low=2, high=4.5)
-    top = away * (0.18 + 0.2 * dice.tensor(towers) ** 2)
+    top = away * (0.24 + 0.16 * dice.tensor(towers))
     x, z = away * around.sin(), away * around.cos()
     spans = torch.cat([xyz(x - half, -20, z - half), xyz(x + half, top, z + half)], dim=1)
     city = boxes(spans, _glowing("towers", (brightness,) * 3))
     city.uvs = city.uvs / (0.6 * _WINDOWS)
     toward = vector(moon) / vector(moon).norm()
-    face = _disc(toward, 0.027, _glowing("moon", brighter((1.5, 1.5, 1.35), brightness)))
+    face = _disc(toward, 0.027, _glowing("moon", brighter((0.85, 0.85, 0.78), brightness)))
     textures = {"towers": _windows(dice), "moon": _seas(dice)}
     return Scene.build(
         [city, face], textures=textures, environment=brightness * _night(dice, toward)
@@ -56,7 +56,7 @@ def _windows(dice: Dice) -> Tensor:
 
 def _seas(dice: Dice) -> Tensor:
     return patterns.paint(
-        (1, 1, 1), (0.5, 0.55, 0.62), 0.4 * patterns.noise(64, dice.key(), 1.5, 1.5) + 0.3
+        (1, 1, 1), (0.42, 0.48, 0.58), 0.4 * patterns.noise(64, dice.key(), 1.5, 1.5) + 0.3
     )
 
 

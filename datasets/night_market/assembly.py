@@ -84,5 +84,5 @@ def _still_cameras() -> list[Camera]:
     return [
         Camera.look_at((-1.7, 1.22, 3.55), (-1.25, 1.45, -1.0), fov_y=42.0, **lens),
         Camera.look_at((0.75, 1.5, 6.1), target=(1.3, 1.2, 2.0), fov_y=45.0),
-        Camera.look_at((0.25, 0.7, -4.6), target=(0.0, 3.0, -12.0), fov_y=55.0),
+        Camera.look_at((0.03, 0.7, -4.6), target=(0.0, 3.0, -12.0), fov_y=55.0),
     ]

@@ -1,4 +1,4 @@
-"""The market's materials. Those of masonry, wood and metal are left for their names to settle."""
+"""The market's materials. Masonry, wood and metal get their finish from their names."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,7 +7,7 @@ from stillray.datasets.night_market.textures import SCREEN_FRAMES
 from stillray.datasets.patterns import Color
 from stillray.render import Material, TextureMapping
 
-GUESSED = ("brick", "concrete", "stone paving", "tile", "wood", "metal shutter")
+_GUESSED = ("brick", "concrete", "stone paving", "tile", "wood", "metal shutter")
 
 _BLACK, _WHITE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
 # Each one's colour and roughness.
@@ -36,13 +36,13 @@ _PLAIN: dict[str, tuple[Color, float]] = {
 def market_materials() -> dict[str, Material]:
     """By name. Those that glow in many colours are white here."""
     made = {name: Material(base_color=c, roughness=r) for name, (c, r) in _PLAIN.items()}
-    made |= {name: _masonry(name.split()[0]) for name in GUESSED}
+    made |= {name: _masonry(name.split()[0]) for name in _GUESSED}
     for color in ("red", "teal", "gold"):
         made[f"{color} awning"] = _painted(f"{color} stripes", roughness=0.8)
     ticker = TextureMapping(matrix=((0.9, 0, 0), (0, 1, 0)), pan=(0.12, 0))
     screen = TextureMapping(frames=[f"screen {i}" for i in range(SCREEN_FRAMES)], frame_rate=6)
     ripples = TextureMapping(wave=(0.06, 0.04), wave_period=3.0)
-    steam = _glow((0.42, 0.38, 0.38), "wisps", TextureMapping(pan=(0.03, 0.2)), additive=True)
+    steam = _glow((0.55, 0.5, 0.5), "wisps", TextureMapping(pan=(0.03, 0.2)), additive=True)
     steam.textures = {**steam.textures, "alpha": "plume"}
     made |= {
         "steel": Material(base_color=(0.7, 0.7, 0.72), metallic=1.0, roughness=0.35),

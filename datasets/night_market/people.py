@@ -64,9 +64,8 @@ def add_people(lot: Lot, eye: Point) -> None:
         lot.add(_standing(lot, "stallholder", "pale coat"), at, yaw)
     ghost, mirror = vector((-0.7, 0, 1.9)), vector((2.95, 0, 2.0))
     lot.add(_standing(lot, "ghost", "pale coat"), ghost, 1.4)
-    x, _, z = sum(
-        normalize((vector(one) - mirror)[None] * vector((1, 0, 1)))[0] for one in (eye, ghost)
-    ).tolist()
+    ways = (torch.stack([vector(eye), ghost]) - mirror)[:, ::2]
+    x, z = normalize(ways, dim=1).sum(dim=0).tolist()  # the mirror faces halfway between the two
     frame = boxes([(-0.46, 0, -0.05, 0.46, 2.0, -0.002)], lot["wood"])
     lot.add([frame, card((0, 1.08, 0), 0.8, 1.7, lot["mirror"])], mirror, math.atan2(x, z))
 

@@ -19,7 +19,7 @@ _BULB = (1.0, 0.66, 0.34)
 
 def add_stalls(lot: Lot) -> None:
     """Fruit on the left and a kitchen on the right, then more of both down the street."""
-    _stall(lot, LEFT, 2.0, "red awning", _fruit_stand(lot, segments=8))
+    _stall(lot, LEFT, 2.0, "red awning", _fruit_stand(lot, segments=8), bulb=5.0)
     _stall(lot, RIGHT, -0.6, "teal awning", _kitchen(lot))
     _stall(lot, LEFT, -3.0, "gold awning", _fruit_stand(lot, segments=4))
     _stall(lot, RIGHT, -6.0, "red awning", _fruit_stand(lot, segments=4))
@@ -35,13 +35,13 @@ def add_stalls(lot: Lot) -> None:
     _fish_tub(lot, 2.55, 3.6)
 
 
-def _stall(lot: Lot, side: int, z: float, cloth: str, wares: list[Mesh]) -> None:
-    """An awning on poles over the wares, and a bulb beneath it."""
+def _stall(lot: Lot, side: int, z: float, cloth: str, wares: list[Mesh], bulb: float = 3.2) -> None:
+    """An awning on poles over the wares, and beneath it a `bulb` of this intensity."""
     half = 1.6
     feet = xyz([[-half], [half]], [0, _EAVES], _DEPTH - 0.03)
     lot.front([*_awning(half, lot[cloth]), tubes(feet, 0.017, lot["straw"]), *wares], side, z)
     at = side * (HALF_WIDTH - 1.6), 1.95, z + 0.6
-    glow = brighter(_BULB, 3.2)
+    glow = brighter(_BULB, bulb)
     lot.lights.append(PointLight(position=at, intensity=glow, radius=0.05, reach=4.0, baked=True))
     lot.add([sphere(at, 0.05, lot["bulb"], segments=8)])
     lot.add([tubes(xyz(at[0], [at[1] + 0.07, 2.3], at[2]), 0.006, lot["cord"], sides=3)])

@@ -81,7 +81,7 @@ def _window(lot: Lot, x: float, sill: float) -> list[Mesh]:
     iron.append((x - half, top - 0.45, 0, x + half, top - 0.4, 0.035))
     stone: list[Span] = [(x - 0.62, y - 0.1, 0, x + 0.62, y, 0.15) for y in (sill, top + 0.1)]
     extra = dice.weighted({"balcony": 3, "cooler": 3, "none": 4})
-    if extra == "balcony":
+    if extra == "balcony" and sill > _GROUND_FLOOR + _STOREY:  # above the signs
         stone.append((x - 0.75, sill - 0.3, 0, x + 0.75, sill - 0.22, 0.55))
         iron.append((x - 0.75, sill + 0.55, 0.5, x + 0.75, sill + 0.59, 0.54))
         iron += [
@@ -102,7 +102,7 @@ def _window(lot: Lot, x: float, sill: float) -> list[Mesh]:
 
 def _marks(lot: Lot) -> None:
     """Paint and damp, as layers just off the walls and the ground."""
-    lot.front([card((0, 1.5, 0.07), 1.0, 1.0, lot["graffiti"])], RIGHT, 3.35)
+    lot.front([card((0, 1.5, 0.07), 1.3, 1.3, lot["graffiti"])], RIGHT, -0.35)
     lot.front([card((0, 1.6, 0.07), 1.6, 1.6, lot["graffiti"])], LEFT, -5.9)
     lot.front([card((0, 1.4, 0.02), 1.6, 2.8, lot["stain"])], RIGHT, 3.4)
     lot.add([mat(-1.0, 1.2, 1.3, 1.6, lot["stain"], 0.004)])
