@@ -24,11 +24,13 @@ camera:
   stereo: null              # metres between two eyes, shown side by side by render and demo
   convergence: null         # the depth at which they agree, or auto: the first view's median
 wetness: null               # 0 to 1, of the ground that is open to the sky
-flashlight:                 # true, false, or any of these, which switch it on
+flashlight:                 # any of these switches it on
+  enabled: null             # flashlight=true or false is short for this
   intensity: null           # [r,g,b], the irradiance at 1 m
   offset: null              # [right,up,back] from the eye, in metres
   haze: null                # scattering a metre, which shows the beam
-height_fog:                 # false, or these
+height_fog:
+  enabled: null             # height_fog=false is short for this
   density: null             # extinction a metre, at height
   height: null
   falloff: null             # metres up in which it thins by e

@@ -106,15 +106,17 @@ def _zones(key: str, value: Any) -> list[Zone]:
 
 
 def _changes(key: str, kind: type, nodes: list[Any]) -> Changes:
-    """Each node is true, false or some fields, and changes what those before it give."""
-    changes: Changes = None
+    """Each node is some fields and `enabled`, or that alone, and goes over those before it."""
+    enabled = None
+    changes: dict[str, Any] = {}
     for node in nodes:
-        own = {} if isinstance(node, bool) else given(node, key, _field_names(kind))
-        if node is False:
-            changes = False
-        elif node is True or own:
-            changes = (changes if isinstance(changes, dict) else {}) | own
-    return changes
+        known = [*_field_names(kind), "enabled"]
+        own = {"enabled": node} if isinstance(node, bool) else given(node, key, known)
+        if own:
+            enabled = own.pop("enabled", True)
+            check_choice(f"{key}.enabled", enabled, (True, False))
+        changes |= own
+    return changes if enabled else enabled
 
 
 def _changed(record: Any, changes: Changes) -> Any:
@@ -123,7 +125,8 @@ def _changed(record: Any, changes: Changes) -> Any:
 
 def _materials(nodes: list[Any]) -> tuple[bool, dict[str, Any]]:
     """Whether to guess, and the overrides. Later nodes' come last, where they win."""
-    guess, overrides = False, {}
+    guess = False
+    overrides: dict[str, Any] = {}
     for keys in (given(node, "materials", ("guess", "overrides")) for node in nodes):
         guess, own = keys.get("guess", guess), keys.get("overrides", {})
         check_choice("materials.guess", guess, (True, False))

@@ -39,6 +39,7 @@ _PATH_KEYS = (
     "camera.path",
     "denoiser.checkpoint",
 )
+_SWITCHES = ("flashlight", "height_fog")
 _PATHS_IN_A_SCENE = ("path", "environment", "camera.path")
 
 
@@ -62,6 +63,8 @@ def translate(command: str, typed: str, multirun: bool, config_dir: Path | None)
     if name in NAMED_GROUPS and has_value:
         text = ",".join(_option(command, name, part, config_dir) for part in text.split(","))
         typed = f"{key}={text}"
+    if name in _SWITCHES and set(text.lower().split(",")) <= {"true", "false"}:
+        typed = f"{key}.enabled={text}"  # or it would take the place of the group's other keys
     is_list = (
         name in ("input", "assets", "clips.assets")
         and re.fullmatch(r"\[.*\]", text)

@@ -30,7 +30,7 @@ def encode_clip(clip: Clip, name: str) -> bytes:
         """The key of a tensor, or those of a record's tensors."""
         if not isinstance(value, Tensor):
             parts = {k: one for k, one in vars(value).items() if isinstance(one, Tensor | Camera)}
-            if isinstance(value, Camera) and not any(parts[name].any() for name in _LENS):
+            if isinstance(value, Camera) and not any(vars(value)[k].any() for k in _LENS):
                 parts = {k: one for k, one in parts.items() if k not in _LENS}
             return {part: store(f"{key}.{part}", one) for part, one in parts.items()}
         if keys.setdefault(id(value), key) == key:

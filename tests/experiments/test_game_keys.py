@@ -1,15 +1,17 @@
 """The shared keys for lenses, stereo pairs and a game's features, and references' names."""
 
 import csv
+import re
 from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
-from stillray import StillrayWarning
+from stillray import ArgumentError, StillrayWarning
 from stillray.experiments.lab.references import render_key
 from stillray.experiments.metrics import METRICS
 from stillray.experiments.scenes import SceneSettings
@@ -119,6 +121,12 @@ def test_a_bare_file_takes_them_too_and_is_plain_without(staged):
     assert camera.fov_y.item() == pytest.approx(90)  # the picture is square
 
 
+def test_a_switch_and_its_fields_go_together_in_any_order(staged):
+    for keys in ("flashlight=true flashlight.haze=0.5", "flashlight.haze=0.5 flashlight=true"):
+        assert staged(f"scene=level.obj {keys}")[0].flashlight.haze == 0.5
+    assert staged("scene=level.obj flashlight=false flashlight.haze=0.5")[0].flashlight is None
+
+
 def test_keys_change_a_built_scene_s_own_values_and_spare_the_original():
     own = Scene.build([wall()])
     own.height_fog, own.flashlight = HeightFog(0.25, falloff=7), Flashlight()
@@ -202,10 +210,12 @@ def test_other_commands_refuse_stereo(stillray, command):
         ("materials.overrides={body:cheese}", "its kind must be one of"),
     ],
 )
-def test_a_bad_key_is_named(stillray, level, keys, cause):
-    code, _, errors = stillray(f"render scene=level.obj {TINY} {keys}")
-    assert code != 0
-    assert cause in " ".join(errors.split())
+def test_a_bad_key_is_named(keys, cause):
+    config = OmegaConf.create()
+    for one in OverridesParser.create().parse_overrides(keys.split()):
+        OmegaConf.update(config, one.key_or_group, one.value())
+    with pytest.raises(ArgumentError, match=re.escape(cause)):
+        SceneSettings.read(config).load(torch.device("cpu"), lit_pair())
 
 
 def lit_pair():
