@@ -88,7 +88,7 @@ def measure_lights(config: DictConfig, settings: Settings) -> Result:
         [*columns, "speed-up", "speed-up to equal error"],
         rows,
         [
-            f"Times and errors are of 1 spp, and converged pictures of {_LONG * repeats * spp}.",
+            f"Times and errors are of 1 spp; converged pictures have {_LONG * repeats * spp} spp.",
             f"In {_TILES}x{_TILES} tiles, the grid's is off that of all lights by "
             f"{tile_difference(long['grid'].pictures, long['all'].pictures):.2f} standard errors, "
             "root mean square; noise alone gives about 1.",
