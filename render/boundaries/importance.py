@@ -9,6 +9,7 @@ from stillray.render.boundaries.job import Job
 from stillray.render.integrators.film import mean_rows
 from stillray.render.integrators.passages import tint_along
 from stillray.render.integrators.view import Lens
+from stillray.render.rays.masks import ignores
 from stillray.render.rays.query import CAMERA, FAR, LIGHT, Rays
 from stillray.render.sampling.sequences import Stream
 from stillray.render.shading.bsdf.mixture import Response
@@ -74,11 +75,13 @@ def carry_to_film(
     response, shows = _reflect(job, surface, texels, source, offset / distance, gain)
     column, inside = job.column(view, x / w, y / w)
     shows &= inside & (ahead > 0)
+    if world.masks is not None:
+        shows &= ignores(world.masks[surface.triangle], CAMERA) == 0
     sight = surface.spawn(offset / distance, distance.where(shows, 0.0)).of_kind(CAMERA)
     clear = world.clear(sight)
     if world.has_passages:  # from the eye, so that a decal on the surface counts
-        start = surface.position + offset
-        carried = carried * tint_along(world, Rays(start, -sight.direction, sight.reach, sight.key))
+        from_eye = Rays(surface.position + offset, -sight.direction, sight.reach, sight.key)
+        carried = carried * tint_along(world, from_eye, surface.margin)
     pixels = lens.focal[0] * lens.focal[1] * distance / (ahead * w * w)  # a square metre, head-on
     carried = carried * (pixels * clear * views).where(shows, 0.0)
     diffuse, specular = (

@@ -14,10 +14,12 @@ from stillray.render.boundaries.shadows import shadow_terms
 from stillray.render.integrators.render_pass import Inputs, RenderPass
 from stillray.render.integrators.replay import Pull
 from stillray.render.integrators.view import pinholes
+from stillray.render.rays.masks import NO_RAY
 from stillray.render.rays.veils import Veils
 from stillray.render.records import wants_gradient
 from stillray.render.scene.cache import Cache
 from stillray.render.scene.scene import Scene
+from stillray.render.vector import pad_rows
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,10 @@ class Backward:
 
     def _edge_terms(self, inputs: Inputs, upstream: Tensor) -> Iterator[Tensor]:
         world, views, cutouts = inputs
-        geometry = world.geometry
-        tables = geometry.vertices.detach(), geometry.faces
+        faces = world.geometry.faces
+        if world.masks is not None:  # a layer has no edges, and must not stand in for its double
+            faces = faces.where(pad_rows(world.masks != NO_RAY)[:, None], 0)
+        tables = world.geometry.vertices.detach(), faces
         edges = self.cache.get("edges", tables, lambda: Edges.of(*tables))
         world, render = replace(world, motion=None), self.interior
         tables_of_views = pinholes(views, hash((*render.keys, render.samples.start)))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from stillray.render.rays.cutouts import Cutouts
-from stillray.render.rays.query import Rays
+from stillray.render.rays.query import FAR, Rays
 from stillray.render.rays.sheets import Sheets
 from stillray.render.records import add_rows, put_rows, take_rows
 from stillray.render.scene.materials import LAYER_KINDS
@@ -19,6 +19,7 @@ from stillray.render.shading.geometry import Geometry
 from stillray.render.shading.material_table import MaterialTable
 from stillray.render.shading.surface import Cone, Surface, surface_at
 from stillray.render.shading.texture_set import Texels
+from stillray.render.shading.triangles import ROUNDING
 from stillray.render.vector import Vec3, gather, pad_rows, select
 
 MOST_TINTS = 16
@@ -27,8 +28,6 @@ MOST_TINTS = 16
 _MID_GREY = 0.21404114  # in linear light, what is displayed as a half
 _BLACK = 0.02  # a pane darker than this stops light too, as a window's lead does
 
-ON_THE_WALL = 4.0
-"""How many margins behind a surface a layer still counts as lying on it."""
 
 Reader = Callable[[Surface, Tensor, tuple[str, ...]], Texels]
 """`World.read_textures`."""
@@ -94,7 +93,7 @@ class Layers:
         tints = torch.zeros_like(rays.reach)
         if self.overlays is None:
             return tint, glow
-        for rows, triangle in self.overlays.crossings(rays, ON_THE_WALL * margin):
+        for rows, triangle in self.overlays.crossings(rays, wall_slack(rays.reach, margin)):
             own, own_cone, before = take_rows((rays, cone, tint), rows)
             surface = surface_at(triangle, self.overlays.geometry, own, own_cone)
             texels = read(surface, torch.ones_like(surface.front), ("base_color", "emission"))
@@ -134,6 +133,11 @@ class Layers:
         if self.cutouts is None:
             return color, torch.ones_like(surface.distance)
         return color, self.cutouts.opacity(surface.triangle, *surface.weights)
+
+
+def wall_slack(reach: Tensor, margin: Tensor) -> Tensor:
+    """How far behind a hit, of this `margin` and so far off, a layer still lies on its surface."""
+    return 4 * (margin + ROUNDING * reach.where(reach < FAR / 2, 0.0))
 
 
 def with_soft_layers(scene: Scene) -> Scene:

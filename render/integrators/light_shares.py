@@ -9,6 +9,7 @@ from torch import Tensor
 from stillray.render.display.luminance import luminance
 from stillray.render.engine.shading import lights_visibility, unshadowed_lights
 from stillray.render.integrators.inspection import Sight
+from stillray.render.integrators.layers import wall_slack
 from stillray.render.integrators.view import PIXEL_SLOT
 from stillray.render.integrators.world import World
 from stillray.render.rays.query import LIGHT, Rays
@@ -172,7 +173,9 @@ def _darkest_pane(world: World, rays: Rays) -> Tensor:
     left, most = torch.ones_like(rays.reach), torch.zeros_like(rays.reach)
     for rows, triangle in panes.crossings(rays):
         own = take_rows(rays, rows)
-        own.reach = world.geometry.fetch(triangle)[0].meet(own)[0] + panes.gap
+        plane = world.geometry.fetch(triangle)[0]
+        distance = plane.meet(own)[0]
+        own.reach = distance + wall_slack(distance, plane.margin())
         beyond = world.layers.filter(own, world.read_textures).mean()
         drop, left[rows] = left[rows] - beyond, beyond
         darkest[rows] = triangle.where(drop > most[rows], darkest[rows])

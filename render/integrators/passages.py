@@ -39,10 +39,10 @@ def passage_to(world: World, rays: Rays, cone: Cone, surface: Surface) -> Passag
     return Passage(tint, glow, inscatter, sees_skybox)
 
 
-def tint_along(world: World, rays: Rays) -> Vec3:
-    """The factor on light from each ray's `reach`, for rays of any kind."""
+def tint_along(world: World, rays: Rays, margin: Tensor | None = None) -> Vec3:
+    """The factor on light from each ray's `reach`, where a surface of this `margin` may lie."""
     zero = torch.zeros_like(rays.reach)
-    return _tint_and_glow(world, rays, Cone(zero, zero), zero)[0]
+    return _tint_and_glow(world, rays, Cone(zero, zero), zero if margin is None else margin)[0]
 
 
 def _tint_and_glow(world: World, rays: Rays, cone: Cone, margin: Tensor) -> tuple[Vec3, Vec3]:

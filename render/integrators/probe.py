@@ -12,7 +12,7 @@ from stillray.errors import ArgumentError
 from stillray.render.checks import as_count
 from stillray.render.integrators.guides import LEAST_CHAIN, guide_surfaces
 from stillray.render.integrators.inspection import Sight, view_of
-from stillray.render.integrators.layers import ON_THE_WALL
+from stillray.render.integrators.layers import wall_slack
 from stillray.render.integrators.light_shares import LightShare, Rgb, light_shares, object_label
 from stillray.render.integrators.tracer import PathTracer
 from stillray.render.integrators.view import first_rays, view_table
@@ -170,7 +170,7 @@ def _layers(
     if (layers := world.layers) is None or layers.overlays is None:
         return
     rays = replace(rays, reach=end.distance.where(end.triangle >= 0, FAR), kind=end.kind)
-    for _, triangle in layers.overlays.crossings(rays, ON_THE_WALL * end.margin):
+    for _, triangle in layers.overlays.crossings(rays, wall_slack(rays.reach, end.margin)):
         plane, _, material = world.geometry.fetch(triangle)
         distance, *weights = plane.meet(rays)
         is_hole = layers.cutouts is not None and layers.cutouts.opacity(triangle, *weights) == 0

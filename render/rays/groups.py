@@ -62,6 +62,8 @@ class Group:
 
     def solid(self, vertices: Tensor) -> Accelerator:
         """The triangles without their holes. Embree has no refit, so it builds what has changed."""
+        if self._backend == "cuda":
+            return CudaAccelerator([self.tree(vertices)])
         if self._backend == "tensor":
             return TensorAccelerator(self.tree(vertices))
         rows, ids = self._faces[:, :3], self._faces[:, 3]

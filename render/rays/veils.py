@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from stillray.render.rays.cuda import CudaAccelerator
 from stillray.render.rays.cutouts import MOST_HOLES, Cutouts, just_past
 from stillray.render.rays.groups import Group
 from stillray.render.rays.masks import ignores
@@ -42,8 +41,6 @@ class Veils:
         faces = torch.cat([geometry.faces[ids[:, 0], :3], ids], dim=1)
         group = Group(faces, backend, moving=False, masked=False)
         places = geometry.vertices.detach()[:, :3].contiguous()
-        if backend == "cuda":
-            return Veils(cutouts, geometry, CudaAccelerator([group.tree(places)], None), masks)
         return Veils(cutouts, geometry, group.solid(places), masks)
 
     def odds(self, rays: Rays, stop: Tensor | None = None) -> Tensor:

@@ -59,6 +59,8 @@ from stillray.render.scene.textures import Encoded, Textures
 FARTHEST = 1e9
 """Metres. Beyond it, a triangle's squared area overflows float32."""
 
+_OPTIONAL = {"height_fog": HeightFog, "flashlight": Flashlight, "skybox": Skybox}
+
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Scene:
@@ -80,7 +82,7 @@ class Scene:
         time: the moment that the scene shows, in seconds.
         zones, height_fog, flashlight, skybox: as their classes describe.
         wetness: 0 to 1, of the ground that is open to the sky; a number or `[]`.
-        hidden: objects, by name or index, that the camera sees only in mirrors and through glass.
+        hidden: objects, by name or index, that the camera does not see, though mirrors do.
         shadowless: objects that light passes, such as lamps' fittings.
         characters: objects that engine lighting shades as figures rather than as walls.
     """
@@ -126,6 +128,8 @@ class Scene:
             value = stack_lights(value, self.device)
         elif name in OBJECT_FLAGS and not isinstance(value, list):
             value = [] if value is None else object_rows(self, value)
+        elif (kind := _OPTIONAL.get(name)) and not isinstance(value, kind | None):
+            raise ArgumentError(f"scene.{name} must be a {kind.__name__} or None, not {value!r}")
         super().__setattr__(name, value)
 
     @classmethod
@@ -226,8 +230,9 @@ class Scene:
         """A new scene of this one and another, which an affine `[4, 4]` matrix may place in it.
 
         The other's meshes, materials, lights and cameras follow this one's, and move as they did.
-        Its textures take a suffix such as ".2" where names clash. The sky, exposure, time and
-        device are this one's. Gradients flow back to both scenes and to the matrix.
+        Its textures take a suffix such as ".2" where names clash. The sky, skybox, height fog,
+        flashlight, wetness, exposure, time and device are this one's. Gradients flow back
+        to both scenes and to the matrix.
         """
         check_scene(self)
         check_scene(other)
@@ -239,6 +244,7 @@ class Scene:
             if torch.linalg.det(to_world.double()) == 0:
                 raise ArgumentError("to_world must not flatten the scene, but it is singular")
         other = other if other.device == self.device else other.to(self.device)
+        other = replace(other, skybox=None)
         duration = max(self.duration, other.duration)
         first, second = placed(self, None, duration), placed(other, to_world, duration)
         fields = joint_fields(first, second)
@@ -322,9 +328,6 @@ def check_scene(scene: Scene) -> None:
 
 def _check_surroundings(scene: Scene) -> None:
     as_list("scene.zones", scene.zones, Zone)
-    for name, kind in (("height_fog", HeightFog), ("flashlight", Flashlight), ("skybox", Skybox)):
-        if not isinstance(given := getattr(scene, name), kind | None):
-            raise ArgumentError(f"scene.{name} must be a {kind.__name__} or None, not {given!r}")
     wetness = as_number("scene.wetness", scene.wetness)
     if not 0 <= wetness <= 1 and not wants_gradient(scene.wetness):  # an optimiser may overshoot
         raise ArgumentError(f"scene.wetness must be between 0 and 1, not {scene.wetness}")
@@ -334,8 +337,7 @@ def _check_surroundings(scene: Scene) -> None:
         except ArgumentError as error:
             raise ArgumentError(f"scene.{name}: {error}") from error
     if scene.skybox is not None:
-        if not isinstance(scene.skybox.scene, Scene) or scene.skybox.scene.skybox is not None:
-            raise ArgumentError("a skybox must show a Scene that has no skybox of its own")
+        scene.skybox.__post_init__()
         check_scene(scene.skybox.scene)
 
 

@@ -107,6 +107,7 @@ class Flashlight:
 
     def beside(self, camera: Camera) -> SpotLight:
         """The light that a camera of one view carries."""
+        self.__post_init__()
         offset = as_floats("Flashlight: offset", self.offset, (3,)).to(camera.eye)
         return SpotLight(
             position=camera.eye[0] + times(camera.to_world[0, :3, :3], offset),
@@ -138,6 +139,10 @@ class Skybox:
     rotation: float | Tensor | Callable[[float], float] = 0.0
 
     def __post_init__(self) -> None:
+        from stillray.render.scene.scene import Scene  # it imports this module
+
+        if not isinstance(self.scene, Scene) or self.scene.skybox is not None:
+            raise ArgumentError("a Skybox must show a Scene that has no skybox of its own")
         as_floats("Skybox: position", self.position, (3,))
         as_number("Skybox: rotation", self.degrees(0.0))
 

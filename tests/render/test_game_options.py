@@ -39,6 +39,11 @@ MIRROR = Material(base_color=(1, 1, 1), metallic=1, roughness=0)
 SUN = SunLight(irradiance=(math.pi,) * 3)
 
 
+def with_attribute(scene, name, value):
+    setattr(scene, name, value)
+    return scene
+
+
 def level(scene, camera, **options):
     return render(scene, camera, size=2, **options).color.mean().item()
 
@@ -82,17 +87,40 @@ def test_a_glowing_fitting_adds_to_the_lamp_inside_it(strategy):
     assert_mean(together, apart[0] + apart[1], resolves=0.04)
 
 
-def test_a_shadowless_objects_edges_give_no_gradient_to_a_shadow():
-    def gradient(shadowless):
-        slab = quad((2, 1, 0), (2, 0, 0), (0, 0, -2), lambert(0.0))
-        scene = Scene.build([floor(), slab], lights=[SUN])
-        scene.shadowless, shift = shadowless, torch.zeros((), requires_grad=True)
-        scene.vertices = scene.vertices + shift * torch.tensor([[0, 0, 0]] * 4 + [[1, 0, 0]] * 4)
-        render(scene, ABOVE, spp=64).color.mean().backward()
-        return float(shift.grad)
+def slab(material=None):
+    """It shades the half of the floor where x is above 0."""
+    return quad((2, 1, 0), (2, 0, 0), (0, 0, -2), material or lambert(0.0), name="slab")
 
-    assert gradient([]) > 0.25  # 0.5, were there no noise
-    assert gradient([1]) == 0
+
+def shadow_gradient(meshes, seed=0, **flags):
+    """Of the picture's mean, as the slabs move along x."""
+    scene, shift = Scene.build(meshes, lights=[SUN]), torch.zeros((), requires_grad=True)
+    scene = scene.moved(torch.eye(4) + shift * (translation(x=1) - torch.eye(4)), "slab")
+    vars(scene).update(flags)
+    render(scene, ABOVE, spp=64, seed=seed).color.mean().backward()
+    return shift.grad.double()
+
+
+@pytest.mark.parametrize("flags", [{"shadowless": ["slab"]}, {"hidden": [0]}])
+def test_a_shadow_that_is_not_cast_or_not_seen_has_no_gradient(flags):
+    assert shadow_gradient([floor(), slab()]) > 0.25  # 0.5, were there no noise
+    assert shadow_gradient([floor(), slab()], **flags) == 0
+
+
+def test_a_shadows_gradient_heeds_a_decal_on_the_floor_and_ignores_one_on_the_blocker():
+    stain = Material(decal=True, base_color=(0.3, 0.3, 0.3))
+    meshes = [slab(stain), slab(), floor(), floor(0, stain)]
+    found = torch.stack([shadow_gradient(meshes, seed) for seed in range(8)])
+    assert_mean(found, 0.5 * 0.3, resolves=0.25)
+
+
+def test_light_that_has_passed_glass_still_passes_a_shadowless_object():
+    roof = floor(1, Material(base_color=(1, 1, 1), transmission=1, thin=True, roughness=0))
+    bare = Scene.build([floor(), roof], environment=white_sky())
+    scene = Scene.build([floor(), roof, floor(2, lambert(0.0))], environment=white_sky())
+    scene.shadowless = [2]
+    options = {"bounces": 2, "spp": 64}
+    assert level(scene, ABOVE, **options) == pytest.approx(level(bare, ABOVE, **options))
 
 
 def test_flags_and_zones_follow_a_merged_scene():
@@ -111,14 +139,14 @@ def test_flags_and_zones_follow_a_merged_scene():
         ("shadowless", [7], "scene.shadowless"),
         ("wetness", 1.5, "between 0 and 1"),
         ("flashlight", True, "must be a Flashlight"),
+        ("skybox", "stars", "must be a Skybox"),
         ("zones", [(0, 1)], "scene.zones"),
     ],
 )
 def test_a_bad_attribute_is_named(name, value, cause):
     scene = Scene.build([wall()])
-    setattr(scene, name, value)
     with pytest.raises(ArgumentError, match=cause):
-        render(scene)
+        render(with_attribute(scene, name, value))
 
 
 def far_room():
@@ -209,8 +237,7 @@ def test_glow_gain_lights_diffuse_surfaces_but_not_the_eye_or_reflections(strate
 
 def test_glow_gain_is_as_a_brighter_lamp_to_the_gradient_of_geometry():
     def gradient(radiance, gain):
-        slab = quad((2, 1, 0), (2, 0, 0), (0, 0, -2), lambert(0.0))
-        scene = Scene.build([floor(), slab, ceiling_lamp(radiance=radiance)])
+        scene = Scene.build([floor(), slab(), ceiling_lamp(radiance=radiance)])
         scene.materials.glow_gain[2] = gain
         scene.vertices.requires_grad_()
         render(scene, ABOVE, spp=8, size=4).color.mean().backward()

@@ -52,6 +52,33 @@ def test_any_number_of_sprites_sum_in_any_order(device, backend, spacing):
     torch.testing.assert_close(frame.depth, torch.full_like(frame.depth, 3))
 
 
+@pytest.mark.parametrize("spacing", [1e-7, 1e-6, 1e-5, 3e-5, 1e-4, 8e-4, 8e-3])
+def test_sprites_at_any_spacing_each_count_once_in_a_large_scene(spacing):
+    sprites = [sprite(-spacing * k) for k in range(20)]
+    assert_color(seen([floor(-20, size=1000), *sprites]).color, 20.0)
+
+
+def test_abutting_layers_leave_no_seam_and_stay_in_place_among_many():
+    glow = Material(additive=True, emission=(1, 1, 1))
+    places = torch.cartesian_prod(torch.arange(-10, 10.0), torch.arange(0, 20.0)) + 0.5
+    tiles = [quad((x, 0, z), (0.5, 0, 0), (0, 0, -0.5), glow) for x, z in places.tolist()]
+    scene = Scene.build([floor(0, lambert(0.0), size=1000), *tiles])
+    # Every ray meets a seam or a diagonal, but for the far half, which passes the tiles by.
+    camera = Camera.look_at((0, 5, 5), (0, 0, 0), ortho_height=8 / math.sqrt(2))
+    camera.pixel_aspect[:] = math.sqrt(0.5)
+    image = render(scene, camera, size=8, jitter=(0.5, 0)).color
+    assert_color(image[:, :, 4:], 1.0)
+    assert_color(image[:, :, :4], 0.0)
+
+
+@pytest.mark.parametrize("distance", [300.0, 3000.0])
+def test_a_decal_stays_on_its_wall_from_afar(distance):
+    decal = wall(0, Material(decal=True, base_color=(0.5, 0.5, 0.5)), size=1)
+    scene = Scene.build([wall(0, lamp(), size=1), decal])
+    eye = 0.3 * distance, 0.2 * distance, distance
+    assert_color(render(scene, Camera.look_at(eye, (0, 0, 0), fov_y=50 / distance)).color, 0.5)
+
+
 def test_a_sprite_shows_from_behind_against_the_sky_and_is_faded_by_its_opacity():
     back = quad((0, 0, 0), (-9, 0, 0), (0, 9, 0), Material(additive=True, emission=(2, 2, 2)))
     faint = sprite(1, (4, 0, 0), alpha=0.5, textures={"alpha": "half"})
