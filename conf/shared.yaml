@@ -29,6 +29,7 @@ flashlight:                 # any of these switches it on
   intensity: null           # [r,g,b], the irradiance at 1 m
   offset: null              # [right,up,back] from the eye, in metres
   haze: null                # scattering a metre, which shows the beam
+  fog: null                 # the factor on its light in zones' fog
 height_fog:
   enabled: null             # height_fog=false is short for this
   density: null             # extinction a metre, at height
@@ -36,6 +37,7 @@ height_fog:
   falloff: null             # metres up in which it thins by e
   color: null               # [r,g,b], the light that things fade to
 zones: null                 # boxes: [{low:[x,y,z],high:[x,y,z],ambient:[r,g,b],fog:0.1,fog_color:[r,g,b]}]
+fog_lights: null            # all, or indices of the lights that show in those zones' fog
 hidden: null                # objects' names or indices: seen only in mirrors and through glass
 shadowless: null            # those that light passes, such as lamps' fittings
 characters: null            # those that tracer.lighting=engine shades as figures

@@ -53,6 +53,7 @@ class Recipe:
         materials, assets: `random_scene`'s.
         game: the share of the clips whose scenes have games' features.
         lighting: the law by which those are lit, or a list to draw from; None is the tracer's.
+            It needs a `game` above 0.
     """
 
     width: int = 128
@@ -90,6 +91,11 @@ class Recipe:
         object.__setattr__(self, "game", game)
         if self.lighting is not None:
             self._settle("lighting", _as_lighting)
+            if game == 0:
+                raise ArgumentError(
+                    "lighting is for games' scenes alone, and game is 0: give game a share above "
+                    "0, or light every scene so with tracer.lighting"
+                )
 
     def _settle(self, name: str, read: Callable[[str, Any], Any]) -> tuple[Any, ...]:
         """Check one value or a list, and hold it as a tuple, so that equal recipes are equal."""

@@ -5,17 +5,29 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
-from stillray.errors import ArgumentError
+from stillray.errors import ArgumentError, warn
 from stillray.experiments.config_values import given, plain
+from stillray.experiments.texture_files import Rules, by_content, with_texture_files
 from stillray.render import Flashlight, HeightFog, Scene, Zone
-from stillray.render.checks import as_number, check_choice
-from stillray.render.scene.guessing import guess_materials
+from stillray.render.checks import as_count, as_number, check_choice
+from stillray.render.io.files import as_path
+from stillray.render.scene.guessing import checked_overrides, guess_materials
+from stillray.render.scene.lights import Lights
 from stillray.render.scene.roles import OBJECT_FLAGS
 from stillray.render.scene.scene import check_scene
 
-GAME_KEYS = ("wetness", "flashlight", "height_fog", "zones", *OBJECT_FLAGS, "materials")
+GAME_KEYS = (
+    "wetness",
+    "flashlight",
+    "height_fog",
+    "zones",
+    "fog_lights",
+    *OBJECT_FLAGS,
+    "materials",
+)
 
 Changes = dict[str, Any] | bool | None
 """To a scene's flashlight or fog: some of its fields, False to remove it, or None to leave it."""
@@ -27,14 +39,18 @@ class GameKeys:
 
     Attributes:
         attributes: values that take the place of the scene's, by name.
-        guess, overrides: as `guess_materials` takes them.
+        fog_lights: "all", or rows of the scene's lights; None leaves the scene's own.
+        guess, overrides: as `guess_materials` takes them, but that a texture may be a file.
+        folders: by pattern, where the paths of such files start.
     """
 
     attributes: dict[str, Any]
     flashlight: Changes
     height_fog: Changes
+    fog_lights: str | list[int] | None
     guess: bool
-    overrides: dict[str, Any]
+    overrides: Rules
+    folders: dict[str, Path]
 
     @classmethod
     def read(cls, own: Mapping[str, Any], typed: Mapping[Any, Any]) -> GameKeys:
@@ -52,6 +68,7 @@ class GameKeys:
             attributes,
             _changes("flashlight", Flashlight, both["flashlight"]),
             _changes("height_fog", HeightFog, both["height_fog"]),
+            _fog_lights(both["fog_lights"]),
             *_materials(both["materials"]),
         )
         _changed(Flashlight(), keys.flashlight)
@@ -61,7 +78,8 @@ class GameKeys:
     def applied(self, scene: Scene) -> Scene:
         """The scene as the keys have it. The one that was given is left alone."""
         if self.guess or self.overrides:
-            scene = guess_materials(scene, self.overrides, guess=self.guess)
+            scene, overrides = with_texture_files(scene, self.overrides, self.folders)
+            scene = guess_materials(scene, overrides, guess=self.guess)
         attributes = dict(self.attributes)
         if self.flashlight is not None:
             attributes["flashlight"] = _changed(scene.flashlight or Flashlight(), self.flashlight)
@@ -69,11 +87,22 @@ class GameKeys:
             if isinstance(fog, dict) and "density" not in fog and scene.height_fog is None:
                 raise ArgumentError("the scene has no height fog, so give height_fog.density too")
             attributes["height_fog"] = _changed(scene.height_fog or HeightFog(0.0), fog)
+        if self.fog_lights is not None:
+            attributes["lights"] = _shown_in_fog(scene.lights, self.fog_lights)
         if attributes:
             scene = copy.copy(scene)
             vars(scene).update(attributes)
             check_scene(scene)
+        if self.fog_lights and not any(zone.fog > 0 for zone in scene.zones):
+            warn("fog_lights does nothing without a zone that has fog: give zones")
         return scene
+
+    def edits(self) -> dict[str, Any]:
+        """The given keys that change lights and materials, in values that any machine shares."""
+        edits: dict[str, Any] = {} if self.fog_lights is None else {"fog_lights": self.fog_lights}
+        if self.guess or self.overrides:
+            edits["materials"] = self.guess, by_content(self.overrides, self.folders)
+        return edits
 
 
 def _wetness(key: str, value: Any) -> float:
@@ -105,12 +134,41 @@ def _zones(key: str, value: Any) -> list[Zone]:
     return zones
 
 
+def _fog_lights(nodes: list[Any]) -> str | list[int] | None:
+    """The last node that is given."""
+    value = next((node for node in reversed(nodes) if node is not None), None)
+    if value in (None, "all"):
+        return value
+    rows = value if isinstance(value, list) else [value]
+    if any(isinstance(row, bool) or not isinstance(row, int) for row in rows):
+        raise ArgumentError(f"fog_lights must be all or lights' indices, as [0,2], not {value!r}")
+    return sorted(set(rows))
+
+
+def _shown_in_fog(lights: Lights, chosen: str | list[int]) -> Lights:
+    """With these as the only fog lights. One that was such already keeps its factor."""
+    if chosen and not len(lights):
+        raise ArgumentError(
+            "fog_lights needs a point, spot or sun light, and the scene has none; glowing "
+            "surfaces and the sky cannot show in fog, but flashlight=true does"
+        )
+    rows = list(range(len(lights))) if isinstance(chosen, str) else chosen
+    rows = [as_count("an index in fog_lights", row, 0, len(lights) - 1) for row in rows]
+    fog = lights.fog.new_zeros(len(lights))
+    fog[rows] = lights.fog.where(lights.fog > 0, 1.0)[rows]
+    return replace(lights, fog=fog)
+
+
 def _changes(key: str, kind: type, nodes: list[Any]) -> Changes:
     """Each node is some fields and `enabled`, or that alone, and goes over those before it."""
     enabled = None
     changes: dict[str, Any] = {}
     for node in nodes:
         known = [*_field_names(kind), "enabled"]
+        if not isinstance(node, bool | dict | None):
+            raise ArgumentError(
+                f"{key} must be true or false, or hold keys such as {key}.{known[0]}, not {node!r}"
+            )
         own = {"enabled": node} if isinstance(node, bool) else given(node, key, known)
         if own:
             enabled = own.pop("enabled", True)
@@ -123,19 +181,22 @@ def _changed(record: Any, changes: Changes) -> Any:
     return replace(record, **changes) if isinstance(changes, dict) else None
 
 
-def _materials(nodes: list[Any]) -> tuple[bool, dict[str, Any]]:
-    """Whether to guess, and the overrides. Later nodes' come last, where they win."""
+def _materials(nodes: list[Any]) -> tuple[bool, Rules, dict[str, Path]]:
+    """Whether to guess, the overrides and their folders. Later nodes' come last, where they win."""
     guess = False
-    overrides: dict[str, Any] = {}
-    for keys in (given(node, "materials", ("guess", "overrides")) for node in nodes):
+    overrides: Rules = {}
+    folders: dict[str, Path] = {}
+    for keys in (given(node, "materials", ("guess", "overrides", "folder")) for node in nodes):
         guess, own = keys.get("guess", guess), keys.get("overrides", {})
         check_choice("materials.guess", guess, (True, False))
         if not isinstance(own, dict):
             raise ArgumentError(
                 f"materials.overrides must be by pattern, as in {{floor*:tile}}, not {own!r}"
             )
+        own = checked_overrides(own)
+        folders |= dict.fromkeys(own, as_path("materials.folder", keys.get("folder", ".")))
         overrides = {key: rule for key, rule in overrides.items() if key not in own} | own
-    return guess, overrides
+    return guess, overrides, folders
 
 
 def _field_names(kind: type) -> list[str]:

@@ -212,4 +212,9 @@ def _scene_config(file: Path) -> dict[Any, Any]:
         if isinstance(value, str) and value not in PATH_NAMES:
             anchored = file.parent / os.path.expanduser(value)  # noqa: PTH111
             OmegaConf.update(config, key, escape(str(anchored)))
-    return dict(OmegaConf.to_container(config))  # type: ignore[arg-type]
+    keys: Any = OmegaConf.to_container(config)
+    # Only the loaded scene tells which of the overrides' textures are files.
+    if isinstance(materials := keys.get("materials"), dict) and materials.get("overrides"):
+        folder = os.path.expanduser(str(config.materials.get("folder") or "."))  # noqa: PTH111
+        materials["folder"] = escape(str(file.parent / folder))
+    return keys

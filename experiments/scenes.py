@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,8 +59,10 @@ class SceneSettings:
         can show a `stereo` pair is given one.
         """
         keys = not_null(config.get("scene") or {"_target_": "given"}, "scene", "path")
+        arguments = _arguments_of_target(keys)
+        builder = {k: v for k, v in keys.items() if k not in _KEYS or k in arguments}
+        keys = {key: value for key, value in keys.items() if key not in builder}
         keys |= {key: config[key] for key in _OVERRIDABLE if config.get(key) is not None}
-        builder = {key: value for key, value in keys.items() if key not in _KEYS}
         if "_target_" not in builder:
             for key in builder:
                 check_choice("a key of the scene", key, _KEYS)
@@ -146,3 +149,15 @@ class SceneSettings:
             return _ASPECT
         index = as_count("camera.index", self.camera.get("index", 0), 0)
         return file_aspect(existing_file("scene", self.path), self.gltf_scene, index) or _ASPECT
+
+
+def _arguments_of_target(keys: dict[str, Any]) -> set[str]:
+    """Those of a scene's keys, but its name, that we know and its `_target_` asks for too."""
+    shared = keys.keys() & set(_KEYS) - {"name"}
+    if not shared or "_target_" not in keys:
+        return set()
+    target = instantiate({"_target_": keys["_target_"]}, _partial_=True).func
+    try:
+        return shared & inspect.signature(target).parameters.keys()
+    except ValueError:  # some built-ins have no signature
+        return set()

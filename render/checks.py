@@ -1,7 +1,9 @@
 """Checks on what users pass in. Each raises an `ArgumentError` that names the argument."""
 
 import math
+import reprlib
 from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,6 +15,8 @@ from stillray.errors import ArgumentError, BackendError
 
 Shape = tuple[int | str, ...]
 """Sizes; a letter stands for any size."""
+
+_MOST_NAMES = 24
 
 
 def check_shape(name: str, tensor: Tensor, shape: Shape) -> None:
@@ -42,7 +46,9 @@ def as_tensor(name: str, value: Any, dtype: torch.dtype | None = None) -> Tensor
         return torch.as_tensor(value, dtype=dtype)
     except ArgumentError:
         raise
-    except (TypeError, ValueError, RuntimeError) as error:
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"{name} must be numbers, not {reprlib.repr(value)}") from error
+    except RuntimeError as error:
         raise ArgumentError(f"{name} must be numbers: {error}") from error
 
 
@@ -92,6 +98,21 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of a few values."""
     if value not in list(choices):
         raise ArgumentError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+
+
+def names_near(wanted: Any, names: Iterable[Any]) -> str:
+    """What to say of a scene's names when one is unknown: the closest, some more, and a count."""
+    names = list(dict.fromkeys(names))
+    closest = get_close_matches(str(wanted).casefold(), {str(name).casefold() for name in names})
+    close = [name for match in closest for name in names if str(name).casefold() == match]
+    others = [name for name in names if name not in close]
+    listed = ", ".join(map(repr, others[:_MOST_NAMES]))
+    if len(others) > _MOST_NAMES:
+        listed += f" and {len(others) - _MOST_NAMES} more"
+    if not close:
+        return f"it has {listed or 'none'}"
+    question = f"did you mean {' or '.join(map(repr, close))}?"
+    return f"{question} It also has {listed}" if others else question
 
 
 def as_window(name: str, window: Any, width: int, height: int) -> tuple[int, int, int, int]:

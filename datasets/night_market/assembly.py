@@ -54,7 +54,8 @@ def market(*, flashlight: bool = False, device: str | torch.device = "cpu") -> S
     scene.zones = _zones()
     scene.height_fog = HeightFog(0.014, falloff=5.0, color=(0.02, 0.08, 0.18))
     scene.skybox = Skybox(skyline(Dice("market skyline"), _MOON))
-    scene.flashlight = Flashlight(intensity=(14.0, 14.0, 13.0), haze=0.005) if flashlight else None
+    if flashlight:
+        scene.flashlight = Flashlight(intensity=(14.0, 14.0, 13.0), haze=0.005, fog=0.0)
     scene.wetness = 1.0
     scene.characters, scene.hidden = list(CHARACTERS), ["ghost"]
     scene.shadowless = ["lantern", "cord"]

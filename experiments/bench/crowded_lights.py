@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
 from stillray.datasets.shapes import box
+from stillray.errors import ArgumentError
 from stillray.experiments.bench.result import Result
 from stillray.experiments.clock import clock
 from stillray.experiments.console import progress_bars
@@ -58,6 +59,11 @@ def crowded_hall(seed: int = 0) -> Scene:
 
 def measure_lights(config: DictConfig, settings: Settings) -> Result:
     """Each choice's time and error at 1 spp, and how its converged picture differs from "all"."""
+    if settings.tracer.lighting == "engine":
+        raise ArgumentError(
+            "measure=lights compares tracer.light_choice, which tracer.lighting=engine does not "
+            "use: give physical or linear"
+        )
     spp = as_count("spp", or_auto(config, "spp", settings.device), 1, 1 << 16)
     repeats = as_count("repeats", config.repeats, 2, 1000)
     scene, size = crowded_hall().to(settings.device), (settings.width, settings.height)
@@ -92,6 +98,7 @@ def measure_lights(config: DictConfig, settings: Settings) -> Result:
             f"In {_TILES}x{_TILES} tiles, the grid's is off that of all lights by "
             f"{tile_difference(long['grid'].pictures, long['all'].pictures):.2f} standard errors, "
             "root mean square; noise alone gives about 1.",
+            "The hall is always the same; scene, camera and game keys do not apply.",
         ],
         settings.display(torch.cat([reference, *samples], dim=2), scene.exposure),
         {"spp": spp},

@@ -121,6 +121,7 @@ def _staged(
         condition={"spp": counts["spp"]},
         scored=sorted({0, *scored, *(index - 1 for index in scored)}),
         pinned=config.pinned,
+        edits=settings.scene.game.edits(),
     )
 
 

@@ -21,6 +21,10 @@ from stillray.render.sampling.sequences import seed_key
 
 _LAST_RATE = 0.02  # of the first, at the end of the cosine
 _DIVERGED, _PATIENCE = 100, 5  # times the worst view's first loss, for so many steps
+_UNDER_ENGINE = (
+    " Or tracer.lighting=engine is the cause: it has no gloss and no light from the sky, and "
+    "neither its shadows' edges nor its clamped light have a gradient; try physical"
+)
 
 
 class DivergenceError(StillrayError):
@@ -162,9 +166,10 @@ class Descent:
                 (frame.color * usable).sum().backward(retain_graph=True)
         for name, unknown in self.unknowns.items():
             if not any(one.grad is not None and one.grad.any() for one in unknown.parameters()):
+                hint = _UNDER_ENGINE if plan.settings.tracer.lighting == "engine" else ""
                 raise ArgumentError(
                     f"no fitted pixel depends on fit.{name}: is it in view, lit and large enough "
-                    "for this width, with tracer.bounces above 0?"
+                    f"for this width, with tracer.bounces above 0?{hint}"
                 )
             with torch.no_grad():
                 unknown.note_influence()

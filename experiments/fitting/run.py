@@ -3,6 +3,7 @@
 import copy
 import shlex
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def run(config: DictConfig) -> None:
                 _run_arm(problem, method, bars, folder / "tensorboard" / "live" / log)
                 for method, log in zip(plan.methods, logs)
             ]
-        _save(arms[0].trials[0].descent, folder / _SCENE)
+        _save(arms[0].trials[0].descent, folder, out)
         swept = {k: as_value(v) for k, v in config.get("swept", {}).items() if k not in OWN_LABELS}
         results = fit_results(problem, arms, swept)
         write.write_results(results, folder)
@@ -90,9 +91,13 @@ def _run_arm(problem: Problem, method: Method, bars: Progress, logs: Path) -> Ar
 
 
 @torch.no_grad()
-def _save(descent: Descent, path: Path) -> None:
-    """With the fitted views' cameras, and then the held-out ones'."""
+def _save(descent: Descent, folder: Path, out: Path) -> None:
+    """With the fitted views' cameras, and then the held-out ones'. The file is bound for `out`."""
     scene, views = descent.posed()
     scene = copy.copy(scene)
     scene.cameras = [view.camera for view in (*views, *descent.problem.held_out)]
-    save_scene(scene, path)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        save_scene(scene, folder / _SCENE)
+    for one in caught:
+        message = str(one.message).replace(str(folder / _SCENE), str(out / _SCENE))
+        warnings.warn(message, one.category, stacklevel=1)

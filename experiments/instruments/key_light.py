@@ -7,6 +7,7 @@ from torch import Tensor
 
 from stillray.errors import ArgumentError
 from stillray.render import Camera, PathTracer, Scene
+from stillray.render.checks import names_near
 from stillray.render.display.luminance import luminance
 from stillray.render.integrators.inspection import direct_light
 from stillray.render.scene.lights import stack_lights, take_lights
@@ -24,8 +25,7 @@ def lit_by(scene: Scene, light: Light) -> Scene:
     """The scene with this light alone. Of the sky, only the brightest part is kept."""
     options = _lights_of(scene)
     if light not in options:
-        known = ", ".join(map(repr, options[:24])) or "none"
-        raise ArgumentError(f"the scene has no light {light!r}; it has {known}")
+        raise ArgumentError(f"the scene has no light {light!r}; {names_near(light, options)}")
     materials, sky = scene.materials, None
     glows = torch.tensor([name == light for name in materials.names], device=scene.device)
     emission = materials.emission * glows[:, None]

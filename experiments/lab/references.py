@@ -114,6 +114,7 @@ def _pinned_key(plan: Plan, case: Case, index: int, *more: Any) -> str:
     # A command's keys can set these, and `_check_pinned` would not notice most of them.
     scene, camera = _view(plan, case, index)
     settings |= {key: value for key in _SURROUNDINGS if (value := getattr(scene, key))}
+    settings |= case.edits
     if camera.aperture.any():
         settings["lens"] = camera.aperture, camera.focus_distance
     return digest(case.pinned, index, sorted(settings.items()), more)

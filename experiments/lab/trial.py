@@ -46,6 +46,7 @@ class Case:
         lead_in: the cameras of another shot, from which the histories are carried over.
         methods: in place of the noisy input and the plan's denoisers.
         pinned: a name to keep references under, in place of the scene, the device and the code.
+        edits: plain values of the keys that changed the scene, which tell pinned references apart.
     """
 
     subject: Subject
@@ -57,6 +58,7 @@ class Case:
     lead_in: list[Camera] | None = None
     methods: list[Method] | None = None
     pinned: str | None = None
+    edits: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -1,18 +1,21 @@
 """Materials from names, for levels that bring nothing but a picture for each surface."""
 
 import copy
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from stillray.errors import ArgumentError, warn
-from stillray.render.checks import check_choice
+from stillray.render.checks import as_floats, check_choice
 from stillray.render.scene.kinds import GLOWS, KINDS, kind_of
 from stillray.render.scene.mapping import PLAIN, TextureMapping
 from stillray.render.scene.materials import (
     LAYER_KINDS,
     MATERIAL_SHAPES,
+    SWITCHES,
+    WIDE_RANGES,
     Material,
     check_materials,
     stack_materials,
@@ -23,6 +26,13 @@ from stillray.render.scene.scene import Scene, check_scene
 Values = dict[str, Any]
 Verdict = tuple[str | None, tuple[str, ...]]
 """The kind that is guessed for an object's material, and the patterns that match it."""
+
+_SIGNED = ("anisotropy_angle", "normal_scale", "clearcoat_normal_scale", "bump_scale")
+_RANGES = {
+    **WIDE_RANGES,
+    **dict.fromkeys(["emission", "absorption", "glow_gain"], (0, math.inf)),
+    **dict.fromkeys([*_SIGNED, "brightness_bump"], (-math.inf, math.inf)),
+}
 
 
 def guess_materials(
@@ -41,7 +51,7 @@ def guess_materials(
     """
     check_scene(scene)
     check_choice("guess", guess, (True, False))
-    rules, originals = _rules(overrides), unstack_materials(scene.materials)
+    rules, originals = checked_overrides(overrides), unstack_materials(scene.materials)
     pairs = scene.material_ids.long() * len(scene.object_names) + scene.object_ids
     pairs, pair_of_face = pairs.unique(return_inverse=True)
     # A file without groups is one object, named after the file; that tells none of its materials.
@@ -70,7 +80,7 @@ def guess_materials(
     return result
 
 
-def _rules(overrides: Mapping[str, Any] | None) -> dict[str, Values]:
+def checked_overrides(overrides: Mapping[str, Any] | None) -> dict[str, Values]:
     """The overrides, checked, each as a dict."""
     if not isinstance(overrides, Mapping | None):
         raise ArgumentError(f"overrides must be a dict by pattern, not {type(overrides).__name__}")
@@ -86,7 +96,29 @@ def _rules(overrides: Mapping[str, Any] | None) -> dict[str, Values]:
         for key in ("textures", "mappings"):
             if not isinstance(rule.get(key, {}), Mapping):
                 raise ArgumentError(f"{label}: its {key} must be a dict by slot")
+        for key in filter(MATERIAL_SHAPES.__contains__, rule):
+            _check_value(f"{label}: its {key}", key, rule)
     return rules
+
+
+def _check_value(label: str, key: str, rule: Values) -> None:
+    """Require what the material takes as it is, since rendering would clamp the rest unnoticed."""
+    value, shape = rule[key], MATERIAL_SHAPES[key]
+    low, high = _RANGES.get(key, (0, 1))
+    if key == "base_color" and rule.get("unlit") is True:  # it is then a radiance
+        high = math.inf
+    span = f" from {low:g} to {high:g}" if high < math.inf else " of 0 or more" * (low == 0)
+    wanted = f"three numbers{span}, linear [r,g,b]" if shape else f"a number{span}"
+    fault = f"{label} must be {'true or false' if key in SWITCHES else wanted}, not {value!r}"
+    try:
+        numbers = as_floats(label, value, shape)
+    except ArgumentError as error:
+        raise ArgumentError(fault) from error
+    fits = (numbers >= low) & (numbers <= high)
+    if key in SWITCHES:
+        fits &= numbers == numbers.round()
+    if not fits.all() and not numbers.requires_grad:  # an optimiser may overshoot
+        raise ArgumentError(fault)
 
 
 def _guessed(material: Material, owner: str) -> str | None:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_floats, check_choice, check_shape
+from stillray.render.checks import as_floats, check_choice, check_shape, names_near
 from stillray.render.scene.mapping import TextureMapping
 
 COLOR_SLOTS = ("base_color", "emission", "specular_color", "sheen_color")
@@ -35,10 +35,16 @@ _SCALARS = (
 LAYER_KINDS = ("additive", "modulated", "decal")
 """Switches that make a material a layer, which sight passes and light ignores."""
 
-_SWITCHES = ("thin", "double_sided", "blend", "unlit", "passes_light", *LAYER_KINDS)
+SWITCHES = ("thin", "double_sided", "blend", "unlit", "passes_light", *LAYER_KINDS)
 MATERIAL_SHAPES: dict[str, tuple[int, ...]] = dict.fromkeys(_COLORS, (3,)) | dict.fromkeys(
-    _SCALARS + _SWITCHES, ()
+    _SCALARS + SWITCHES, ()
 )
+
+WIDE_RANGES: dict[str, tuple[float, float]] = {
+    "ior": (0.1, 100),
+    **dict.fromkeys(["specular_color", "metal_eta", "metal_k"], (0, 1e4)),
+}
+"""The values of a BSDF that are clamped to another range than 0 to 1."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -193,7 +199,7 @@ def stack_materials(materials: Sequence[Material], device: torch.device) -> Mate
         names=[one.name for one in materials],
         textures=[dict(one.textures) for one in materials],
         mappings=[dict(one.mappings) for one in materials],
-        **columns | {key: columns[key].bool() for key in _SWITCHES},
+        **columns | {key: columns[key].bool() for key in SWITCHES},
     )
 
 
@@ -238,7 +244,8 @@ def check_materials(materials: Materials, textures: Mapping[str, Tensor]) -> Non
                 raise ArgumentError(f"material {name!r}: its {slot} has frames but no texture")
             if missing := [frame for frame in mapping.frames if frame not in textures]:
                 raise ArgumentError(
-                    f"material {name!r}: its {slot} frame {missing[0]!r} is not in scene.textures"
+                    f"material {name!r}: its {slot} frame {missing[0]!r} is not in "
+                    f"scene.textures; {names_near(missing[0], textures)}"
                 )
     for name, slots in zip(materials.names, materials.textures):
         for slot, texture in slots.items():
@@ -246,5 +253,6 @@ def check_materials(materials: Materials, textures: Mapping[str, Tensor]) -> Non
             if not isinstance(texture, str) or texture not in textures:
                 given = repr(texture) if isinstance(texture, str) else type(texture).__name__
                 raise ArgumentError(
-                    f"material {name!r}: its {slot} texture, {given}, is no name in scene.textures"
+                    f"material {name!r}: its {slot} texture, {given}, is no name in "
+                    f"scene.textures; {names_near(texture, textures)}"
                 )

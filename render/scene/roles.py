@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from stillray.errors import ArgumentError
-from stillray.render.checks import as_count
+from stillray.render.checks import as_count, names_near
 from stillray.render.scene.materials import LAYER_KINDS
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ def object_rows(scene: Scene, objects: Any) -> list[int]:
         elif one in names:
             rows += [row for row, name in enumerate(names) if name == one]
         else:
-            known = ", ".join(map(repr, list(dict.fromkeys(names))[:24]))
-            raise ArgumentError(f"the scene has no object {one!r}; it has {known}")
+            raise ArgumentError(f"the scene has no object {one!r}; {names_near(one, names)}")
     return rows
 
 

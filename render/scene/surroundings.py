@@ -94,15 +94,18 @@ class Flashlight:
         intensity: linear RGB, the irradiance at 1 m.
         offset: metres to the right of the eye, above it and behind it.
         haze: scattering a metre, which shows this beam alone and dims nothing.
+        fog: the factor on its light in fog zones.
     """
 
     intensity: Any = (20.0, 19.0, 17.0)
     offset: Any = (0.15, -0.12, 0.0)
     haze: Any = 0.0
+    fog: Any = 1.0
 
     def __post_init__(self) -> None:
         _amount(self, "intensity", (3,))
         _amount(self, "haze", ())
+        _amount(self, "fog", ())
         as_floats("Flashlight: offset", self.offset, (3,))
 
     def beside(self, camera: Camera) -> SpotLight:
@@ -117,6 +120,7 @@ class Flashlight:
             inner_angle=_HOTSPOT,
             outer_angle=_SPILL,
             reach=math.inf,
+            fog=self.fog,
             haze=self.haze,
         )
 

@@ -16,6 +16,7 @@ from stillray.render.scene.materials import (
     NORMAL_SLOTS,
     SLOT_CHANNELS,
     TEXTURE_SLOTS,
+    WIDE_RANGES,
 )
 from stillray.render.shading.bsdf.albedos import Table
 from stillray.render.shading.detail import detailed
@@ -29,8 +30,6 @@ from stillray.render.vector import Vec3, gather, select
 SCATTERING_SLOTS = (*(s for s in TEXTURE_SLOTS if s not in ("emission", "alpha")), "bump_spread")
 
 RELIEFS = (*NORMAL_SLOTS, "bump")
-
-_RANGES = {"ior": (0.1, 100), **dict.fromkeys(["specular_color", "metal_eta", "metal_k"], (0, 1e4))}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -107,7 +106,7 @@ class MaterialTable:
             row["base_color"] = detailed(row["base_color"], texels["detail"])
         angle = row.pop("anisotropy_angle", None)
         values = {
-            name: value.clamp(*_RANGES.get(name, (0, 1)))
+            name: value.clamp(*WIDE_RANGES.get(name, (0, 1)))
             for name, value in row.items()
             if not name.endswith("_scale")
         }

@@ -113,11 +113,3 @@ def test_a_game_is_not_compared_with_mitsuba(stillray, keys, named):
     assert code == 1
     assert f"would lack its {named}," in errors
     assert not Path("run").exists()
-
-
-def test_the_choices_of_lights_are_a_measure(stillray):
-    code, _, errors = stillray(
-        f"{TINY} measure=lights spp=1 repeats=2 tracer.bounces=1 tracer.compile=false"
-    )
-    assert code == 0, errors
-    assert Path("run/bench.png").is_file()

@@ -127,6 +127,17 @@ def test_pinned_references_outlast_code_and_rounding_but_not_another_view(stillr
     assert len(entries()) > len(kept)
 
 
+def test_pinned_references_tell_apart_the_keys_of_materials(stillray):
+    keys = KEYS, "denoisers=accumulate", "cache=kept", "pinned=box", "light=null"
+    keys += "reference_spp=2", "height=12"
+    counts, gain = [], "materials.overrides={{light:{{glow_gain:{}}}}}".format
+    for more in ([], [gain(2)], [gain(8)], ["materials.guess=true"], [gain(2)]):
+        code, _, errors = stillray(*keys, *more)
+        assert code == 0, errors
+        counts.append(len(list(Path("kept").glob("*.safetensors"))))
+    assert counts[0] < counts[1] < counts[2] < counts[3] == counts[4]
+
+
 def test_net_psnr_is_that_against_the_truth():
     generator = torch.Generator().manual_seed(0)
     truth = torch.full((1, 3, 256, 256), 0.3)

@@ -10,8 +10,11 @@ import pytest
 import torch
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
+from PIL import Image
 
 from stillray import ArgumentError, StillrayWarning
+from stillray.datasets import random_scene
+from stillray.experiments.game_keys import GameKeys
 from stillray.experiments.lab.references import render_key
 from stillray.experiments.metrics import METRICS
 from stillray.experiments.scenes import SceneSettings
@@ -25,7 +28,7 @@ from stillray.render import (
     Zone,
     read_image,
 )
-from support import front_camera, lamp, wall
+from support import front_camera, lamp, render, wall
 
 TINY = "device=cpu width=16 height=8 tracer.bounces=1 out=run"
 LEVEL = """\
@@ -147,6 +150,91 @@ def test_the_keys_reach_the_picture(stillray, level):
     assert read_image("run/color.exr").mean().item() == pytest.approx(0.5 / torch.pi, rel=0.003)
 
 
+def test_a_key_that_the_target_names_is_its_argument(staged):
+    target = "_target_: stillray.datasets.{}\n".format
+    Path("drawn.yaml").write_text(target("random_scene") + "seed: 3\nmaterials: common\nwetness: 1")
+    scene = staged("scene=drawn.yaml materials.overrides={*:{glow_gain:2}}")[0]
+    common, every = (random_scene(3, materials=one).materials for one in ("common", "all"))
+    assert scene.materials.roughness.tolist() == common.roughness.tolist()
+    assert scene.materials.roughness.tolist() != every.roughness.tolist()
+    assert (scene.wetness, scene.materials.glow_gain.max()) == (1, 2)
+    Path("night.yaml").write_text(target("market") + "flashlight: true")
+    light = staged("scene=night.yaml flashlight.offset=[1,0,0]")[0].flashlight
+    assert (light.intensity, light.haze, light.offset) == ((14, 14, 13), 0.005, [1, 0, 0])
+
+
+def test_fog_lights_are_the_chosen_ones_alone():
+    def loaded(chosen, scene, fog=0.1):
+        zones = [{"low": [-9] * 3, "high": [9] * 3, "fog": fog}]
+        config = OmegaConf.create({"zones": zones, "fog_lights": chosen})
+        return SceneSettings.read(config).load(torch.device("cpu"), scene)
+
+    def moving(seconds):
+        return PointLight(position=(seconds, 0, 1))
+
+    own = Scene.build([wall()], lights=[moving, PointLight(position=(0, 1, 1), fog=3)])
+    for chosen, factors in ((None, [0, 3]), ("all", [1, 3]), (0, [1, 0]), ([], [0, 0])):
+        scene = loaded(chosen, own).at(1)
+        assert scene.lights.fog.tolist() == factors
+        assert render(scene, front_camera()).inscatter.any() == any(factors)
+    assert own.lights.fog.tolist() == [0, 3]
+    assert GameKeys.read({"fog_lights": "all"}, {"fog_lights": 1}).edits() == {"fog_lights": [1]}
+    with pytest.warns(StillrayWarning, match="fog_lights does nothing without a zone"):
+        loaded("all", own, fog=0)
+    with pytest.raises(ArgumentError, match="fog_lights needs a point, spot or sun light"):
+        loaded("all", Scene.build([wall()]))
+
+
+def write_grey(path, level):
+    Path(path).parent.mkdir(exist_ok=True)
+    Image.new("L", (2, 2), level).save(path)
+
+
+def test_overrides_bring_in_texture_files(staged, stillray):
+    for path, level in (("maps/grey.png", 128), ("maps/white.png", 255), ("grey.png", 51)):
+        write_grey(path, level)
+    Path("maps/own.yaml").write_text(
+        "path: ../level.obj\nmaterials:\n  overrides:\n    brick*:\n"
+        "      textures: {base_color: grey.png, detail: grey.png}\n"
+        "      mappings: {base_color: {frames: [white.png, grey.png]}}\n"
+    )
+    scene = staged("scene=maps/own.yaml materials.overrides={body:{textures:{bump:grey.png}}}")[0]
+    bricks, body = (scene.materials.index(name) for name in ("brick_wall", "body"))
+    names = [*scene.materials.textures[bricks].values(), scene.materials.textures[body]["bump"]]
+    names += scene.materials.mappings[bricks]["base_color"].frames
+    greys = [scene.textures[name].mean().item() for name in names]
+    assert greys == pytest.approx([0.2159, 128 / 255, 0.2, 1, 0.2159], abs=1e-4)
+    assert stillray(f"render scene=maps/own.yaml {TINY} spp=1")[0] == 0
+
+
+def test_a_scene_s_own_texture_goes_before_a_file_and_is_listed(tmp_path):
+    def applied(name):
+        keys = {"overrides": {"*": {"textures": {"detail": name}}}, "folder": str(tmp_path)}
+        return GameKeys.read({"materials": keys}, {}).applied(own)
+
+    own = Scene.build([wall()], textures={"a.png": torch.ones(1, 1, 1), "b": torch.ones(1, 1, 1)})
+    for name in ("a.png", "b.png"):
+        write_grey(tmp_path / name, 0)
+    assert list(applied("a.png").textures) == ["a.png", "b"]
+    scene = applied("b.png")
+    assert (scene.textures[scene.materials.textures[0]["detail"]].max(), len(own.textures)) == (
+        0,
+        2,
+    )
+    with pytest.raises(ArgumentError, match=r"no file .* no texture 'zz'; it has 'a.png', 'b'$"):
+        applied("zz")
+
+
+def test_a_texture_file_counts_by_its_bytes_wherever_it_lies(tmp_path):
+    def edits(folder, level):
+        write_grey(tmp_path / folder / "a.png", level)
+        overrides = {"*": {"textures": {"bump": str(tmp_path / folder / "a.png")}}}
+        return GameKeys.read({}, {"materials": {"overrides": overrides}}).edits()
+
+    assert edits("here", 1) == edits("there", 1) != edits("here", 2)
+    assert GameKeys.read({}, {"materials": {"guess": False}}).edits() == {}
+
+
 STEREO = "scene=level.obj camera.eye=[0,0,4] camera.target=[0,0,0] camera.stereo=1"
 
 
@@ -198,6 +286,12 @@ def test_other_commands_refuse_stereo(stillray, command):
         ("camera.fov_4_3=200", "camera.fov_4_3 must be between 0 and 180"),
         ("wetness=2", "wetness must be between 0 and 1"),
         ("flashlight=bright", "such as flashlight.intensity"),
+        ("flashlight=off", "flashlight must be true or false"),
+        ("flashlight=1", "flashlight must be true or false"),
+        ("height_fog=0.05", "height_fog must be true or false, or hold keys such as"),
+        ("flashlight.haze=high", "haze must be numbers, not 'high'"),
+        ("fog_lights=true", "fog_lights must be all or lights' indices"),
+        ("fog_lights=[1]", "an index in fog_lights must be between 0 and 0, not 1"),
         ("flashlight.haze=-1", "haze must not be negative"),
         ("height_fog.falloff=1", "give height_fog.density too"),
         ("zones=[{fog:1}]", "zones[0] must have two corners"),

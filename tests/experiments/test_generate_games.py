@@ -39,3 +39,12 @@ def test_an_older_dataset_goes_on_without_games(stillray, monkeypatch):
         assert cause in said
     assert "Made 2 clips" in stillray(f"{TINY} clips=2")[1]
     assert ClipDataset("data", None).config == FIRST_KEYS
+
+
+def test_a_lighting_for_no_games_is_refused(stillray):
+    for command in (f"{TINY} lighting=engine", "train device=cpu out=data clips.lighting=engine"):
+        code, _, said = stillray(command)
+        assert code == 1
+        assert "game is 0" in said
+        assert "tracer.lighting" in said
+        assert not Path("data").exists()

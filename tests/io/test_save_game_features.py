@@ -49,6 +49,11 @@ def test_a_value_of_a_material_is_named(key, tmp_path):
     assert warned(scene, tmp_path) == [f"{key} is dropped from material 'sign'"]
 
 
+def test_a_name_that_materials_share_is_given_once(tmp_path):
+    scene = Scene.build([wall(-z, Material(name="sign", glow_gain=2)) for z in range(3)])
+    assert warned(scene, tmp_path) == ["glow_gain is dropped from material 'sign'"]
+
+
 def test_a_detail_texture_is_named(tmp_path):
     scene = staged(Material(name="sign", textures={"detail": "a"}))
     assert warned(scene, tmp_path) == ["the detail texture is dropped from material 'sign'"]

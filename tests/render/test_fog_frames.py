@@ -73,14 +73,18 @@ def test_fog_goes_on_in_a_mirror():
     assert frame.color.mean().item() == pytest.approx(fog + near * 0.5 * far, rel=2e-3)
 
 
-def test_the_flashlights_haze_matches_quadrature():
-    scene = Scene.build([wall()])
-    scene.flashlight = Flashlight(intensity=(9, 9, 9), offset=(0.2, 0, 0), haze=0.05)
+@pytest.mark.parametrize(("haze", "fog"), [(0.05, 0.0), (0.0, 0.2)])
+def test_the_flashlights_beam_in_haze_and_in_a_zone_matches_quadrature(haze, fog):
+    scene = in_fog([wall()], fog=fog)
+    scene.flashlight = Flashlight(intensity=(9, 9, 9), offset=(0.2, 0, 0), haze=haze)
     ahead = (torch.arange(3000).double() + 0.5) / 1000
     squares = ahead.square() + 0.04
     inner, outer = math.cos(math.radians(12)), math.cos(math.radians(32))
     cone = ((ahead / squares.sqrt() - outer) / (inner - outer)).clamp(0, 1).square()
-    assert_mean(axial_light(scene), 9 * 0.05 / (4 * math.pi) * (cone / squares).sum() / 1000)
+    integral = (cone / squares * (-fog * ahead).exp()).sum() / 1000
+    assert_mean(axial_light(scene), 9 * (haze + fog) / (4 * math.pi) * integral)
+    scene.flashlight.fog = 0.0
+    assert axial_light(scene, 4).any() == (haze > 0)
 
 
 @pytest.fixture(scope="module")

@@ -132,6 +132,15 @@ def test_flags_and_zones_follow_a_merged_scene():
     assert both.zones[0].row()[:6].tolist() == [5, 0, 0, 6, 2, 3]
 
 
+def test_an_unknown_object_gets_its_closest_names_and_a_count_of_the_rest():
+    names = [*(f"crate {n}" for n in range(30)), "LANTERN", "LANTERN"]
+    scene = Scene.build([wall(name=name) for name in names])
+    with pytest.raises(ArgumentError, match=r"did you mean 'LANTERN'\? .*'crate 23' and 6 more$"):
+        scene.hidden = "lanterns"
+    with pytest.raises(ArgumentError, match=r"'zzz'; it has 'crate 0', .*'crate 23' and 7 more$"):
+        scene.hidden = "zzz"
+
+
 @pytest.mark.parametrize(
     ("name", "value", "cause"),
     [

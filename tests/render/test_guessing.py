@@ -128,6 +128,13 @@ def test_overrides_work_without_guessing_and_reach_textures_and_mappings():
     assert scene.at(2).time == 2
 
 
+def test_values_without_a_ceiling_or_a_sign_are_taken():
+    rule = {"emission": [50, 0, 0], "ior": 2.5, "bump_scale": -1, "glow_gain": 20}
+    rule |= {"unlit": True, "base_color": [3, 3, 3]}
+    given = guess_materials(level(lambert(name="floor")), {"floor": rule}).materials
+    assert {key: getattr(given, key)[0].tolist() for key in rule} == rule
+
+
 def test_gradients_flow_back_to_the_scene():
     scene = level(lambert(name="neon"))
     scene.materials.base_color.requires_grad_()
@@ -151,9 +158,16 @@ def test_an_override_that_matches_nothing_is_named():
         ({"floor": 3}, "'floor' must be a kind or a dict"),
         ({"floor": "cheese"}, "its kind must be one of brick"),
         ({"floor": {"shine": 1}}, "a key must be one of .* not 'shine'"),
-        ({"floor": {"base_color": [1, 1]}}, "material 'floor': base_color must have shape"),
+        ({"floor": {"base_color": [1, 1]}}, "'floor': its base_color must be three numbers"),
+        ({"floor": {"base_color": [255, 0, 0]}}, "base_color must be three numbers from 0 to 1"),
+        ({"floor": {"additive": "yes"}}, "its additive must be true or false, not 'yes'"),
+        ({"floor": {"additive": 0.5}}, "its additive must be true or false"),
+        ({"floor": {"roughness": "high"}}, "roughness must be a number from 0 to 1, not 'high'"),
+        ({"floor": {"roughness": -1}}, "its roughness must be a number from 0 to 1, not -1"),
+        ({"floor": {"metallic": 5}}, "its metallic must be a number from 0 to 1, not 5"),
+        ({"floor": {"glow_gain": -3}}, "its glow_gain must be a number of 0 or more, not -3"),
         ({"floor": {"textures": "a"}}, "its textures must be a dict"),
-        ({"floor": {"textures": {"detail": "z"}}}, "'z', is no name in scene.textures"),
+        ({"floor": {"textures": {"detail": "z"}}}, "'z', is no name in scene.textures; .*'other'"),
         ({"floor": {"mappings": {"alpha": {"speed": 1}}}}, "a mapping's key must be one of"),
         ({"floor": {"mappings": {"alpha": 1}}}, "is no TextureMapping"),
     ],

@@ -49,5 +49,6 @@ def _of_lights(lights: Lights) -> Iterator[tuple[str, list[str]]]:
 
 
 def _listed(kind: str, names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     return f"{kind}{'s' * (len(names) > 1)} {', '.join(names[:_MOST_NAMED])}{more}"

@@ -162,6 +162,7 @@ def test_a_fit_that_runs_away_stops(stillray, own, keys, cause):
         ("fit.texture.learning_rate=0", "learning_rate must be above 0"),
         ("fit.texture=null", "fit must hold an unknown"),
         ("tracer.bounces=0", "no fitted pixel depends on fit.texture"),
+        ("fit=roughness tracer.lighting=engine", "Or tracer.lighting=engine is the cause"),
         ("hold_out=1", "no view is left"),
         ("truth=false", "truth must be one of True"),
         ("pictures=. ", "needs a scene"),
@@ -175,6 +176,13 @@ def test_bad_input_is_named_and_writes_nothing(stillray, keys, cause):
     assert code == 1
     assert cause in errors
     assert not Path("out").exists()
+
+
+def test_what_the_fitted_file_lacks_is_told_of_its_final_path(stillray):
+    code, _, errors = stillray(f"fit out=run {ON_CPU} wetness=0.5")
+    assert code == 0, errors
+    assert f"warning: {Path('run/fitted.glb')}: scene.wetness is dropped" in errors
+    assert ".stillray" not in errors
 
 
 def test_the_denoiser_study_gives_each_method_its_best_rate_and_the_same_start(stillray, device):
