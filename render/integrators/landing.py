@@ -109,7 +109,9 @@ def _collect(
     passage, counted = surface.passage, paths.seen
     if passage is not None and passage.sees_skybox is not None:
         counted = counted | passage.sees_skybox
-    arriving, gained = world.lights.met(paths.rays, surface, event.pick, event.density, counted)
+    arriving, gained = world.lights.met(
+        paths.rays, surface, event.pick, event.density, counted, event.aim
+    )
     arriving = surface.dimmed(arriving)
     if passage is not None:
         arriving = select(paths.seen, arriving, arriving + surface.added())

@@ -44,6 +44,7 @@ class Bounce:
         left_diffusely, left_specularly: the new ray leaves the guide surface by that lobe.
         boost: roulette's factor on the throughput, if the world `moves`.
         is_sight: the ray goes through glass or off a perfect mirror, if `Paths.matte` is kept.
+        aim: the factor on the punctual light that the ray finds, if its `pick` was `aimed`.
     """
 
     shadow: Rays
@@ -54,6 +55,7 @@ class Bounce:
     left_specularly: Tensor
     boost: Tensor | None
     is_sight: Tensor | None = None
+    aim: Tensor | None = None
 
 
 @dataclass(eq=False)

@@ -13,6 +13,7 @@ from stillray.render.rays.query import Rays
 from stillray.render.records import add_rows, map_tensors, take_rows
 from stillray.render.sampling.sequences import SAMPLERS, Stream
 from stillray.render.shading.bsdf.stack import bsdf_at
+from stillray.render.shading.lights.aiming import aimed
 from stillray.render.shading.media import transmitted
 from stillray.render.shading.surface import Cone, Surface
 from stillray.render.shading.texture_set import Texels
@@ -52,6 +53,8 @@ def trace_paths(
         paths, event = _scatter(
             paths, world.for_stages(), surface, texels, numbers, gamble, bounced, is_dull
         )
+        if world.lights.crowd is not None and (punctual := world.lights.punctual) is not None:
+            event.pick, event.aim = aimed(punctual, paths.rays, event.density == 0, event.pick)
         transmittance = world.transmittance(event.shadow)
         if world.moves:
             light, paths, surface = arrive_pinned(light, world, before, paths, event, transmittance)

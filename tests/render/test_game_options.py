@@ -257,6 +257,23 @@ def test_glow_gain_is_as_a_brighter_lamp_to_the_gradient_of_geometry():
     torch.testing.assert_close(gradient(4, 10), brighter, rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.parametrize("choice", ["grid", "all"])
+def test_a_mirror_shows_one_lamp_of_a_crowd_without_noise_and_two_in_line_on_average(choice):
+    crowd = [PointLight(position=(x, 9, 5), radius=0.1) for x in range(70)]
+    radiance = {"intensity": (math.pi / 4,) * 3, "radius": 0.5}  # 1 over the disc
+    near, far = (PointLight(position=(0, 0, z), **radiance) for z in (5, 8))
+    sun = SunLight(direction=(0, 0, -1), angle=60, irradiance=(math.pi / 2,) * 3)  # and 2
+    options = {"size": 2, "tracer": {"light_choice": choice}}
+    camera = front_camera(fov_y=1)
+    for lights, expected in (([near], 1.0), ([sun], 2.0)):
+        color = render(
+            Scene.build([wall(0, MIRROR)], lights=crowd + lights), camera, **options
+        ).color
+        torch.testing.assert_close(color, torch.full_like(color, expected), rtol=1e-4, atol=0)
+    scene = Scene.build([wall(0, MIRROR)], lights=[far, *crowd, near, sun])
+    assert_mean(repeats(scene, camera, spp=256, **options), 4.0, slack=1e-4)
+
+
 def test_past_the_glossy_limit_a_surface_shows_lamps_but_no_other_surface():
     metal = Material(base_color=(1, 1, 1), metallic=1, roughness=0.4)
     bulb = PointLight(position=(0, 1, 0), radius=0.1)

@@ -115,12 +115,19 @@ class LightSet:
         return result
 
     def met(
-        self, rays: Rays, surface: Surface, pick: Tensor, density: Tensor, seen: Tensor
+        self,
+        rays: Rays,
+        surface: Surface,
+        pick: Tensor,
+        density: Tensor,
+        seen: Tensor,
+        aim: Tensor | None = None,
     ) -> tuple[Vec3, Vec3 | None]:
         """The light that BSDF samples of this density run into, weighted against light samples.
 
         Where `seen`, the camera's own view of surfaces and sky is left to the guides' walk. The
-        second result is what gains add to it for a diffuse lobe, if the scene has any.
+        second result is what gains add to it for a diffuse lobe, if the scene has any. `aim` is a
+        factor on punctual lights.
         """
         total, gained = Vec3.full(pick, 0.0), None
         for source, share in zip(self.sources, self.shares):
@@ -135,6 +142,8 @@ class LightSet:
             weight = (1 - self.light_weight(light_density, density)).where(density > 0, 1.0)
             if source.in_view:
                 weight = weight.where(~seen, 0.0)
+            elif aim is not None:
+                weight = weight * aim
             total = total + arrival.radiance * weight
             if arrival.gain is not None:
                 gained = arrival.radiance * (weight * (arrival.gain - 1))
