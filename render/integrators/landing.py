@@ -15,7 +15,7 @@ from stillray.render.shading.lights.punctual import Punctual
 from stillray.render.shading.surface import Passage, Surface
 from stillray.render.shading.texture_set import Texels
 from stillray.render.stage import stage
-from stillray.render.vector import TINY, Vec3, dot, select
+from stillray.render.vector import TINY, Vec3, select
 
 _NEAR = 3e-3  # of the last segment; fully pinned, rays in a corner have no finite variance
 
@@ -91,8 +91,7 @@ def arrive_pinned(
 def _to_lamps(rays: Rays, punctual: Punctual, pick: Tensor) -> Rays:
     """Rays that end at the light which each tries, or at once if they miss it."""
     disc = punctual.at(rays.origin, punctual.choice.draw(pick))
-    chord = rays.direction - disc.axis
-    meets = (rays.reach > 0) & (dot(chord, chord) < 2 * disc.versine)
+    meets = (rays.reach > 0) & disc.contains(rays.direction)
     return replace(rays, reach=disc.distance_along(rays.direction).where(meets, 0.0))
 
 

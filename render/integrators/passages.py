@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from stillray.render.rays.query import FAR, LIGHT, MIRRORED, Rays
-from stillray.render.records import put_rows, take_rows
+from stillray.render.records import add_rows, put_rows, take_rows
 from stillray.render.shading.surface import Cone, Passage, Surface
 from stillray.render.vector import Vec3, select
 
@@ -26,9 +26,9 @@ def passage_to(world: World, rays: Rays, cone: Cone, surface: Surface) -> Passag
     if world.skybox is not None:
         sees_skybox = _is_sight(way) & ~found
         if len(rows := sees_skybox.nonzero()[:, 0]):
-            own, spread, before, so_far = take_rows((rays, cone.spread, tint, glow), rows)
+            own, spread, before = take_rows((rays, cone.spread, tint), rows)
             sky = world.skybox.radiance(own.direction, spread, own.key)
-            glow = put_rows(glow, rows, so_far + before * sky)
+            glow = add_rows(glow, rows, before * sky)
     if world.fog is not None:
         inscatter = Vec3.full(way.reach, 0.0)
         if len(rows := _is_sight(way).nonzero()[:, 0]):

@@ -61,6 +61,11 @@ class Disc:
         direction = uniform_cone(self.axis, self.versine, u, v)
         return direction, self.distance_along(direction) * (1 - 16 * ROUNDING) - 2 * margin
 
+    def contains(self, direction: Vec3) -> Tensor:
+        """Whether unit directions lie within it."""
+        chord = direction - self.axis
+        return dot(chord, chord) < 2 * self.versine
+
     def distance_along(self, direction: Vec3) -> Tensor:
         """Metres to the light's near side, along a direction within the disc."""
         aside = cross(self.axis, direction) * self.distance

@@ -152,8 +152,8 @@ class Punctual:
         """Each ray tries one light, chosen as `sample` chooses, whatever their number."""
         item = self.choice.draw(pick)
         disc, chance = self.at(rays.origin, item), self.choice.chance(item)
-        chord, density = rays.direction - disc.axis, self._density(disc, chance)
-        within = (dot(chord, chord) < 2 * disc.versine) & (density < SHARP)
+        density = self._density(disc, chance)
+        within = disc.contains(rays.direction) & (density < SHARP)
         clear = (surface.triangle < 0) | (disc.distance_along(rays.direction) < surface.distance)
         radiance = disc.weight(chance) / (2 * math.pi * disc.versine.clamp(min=LEAST_VERSINE))
         return Arrival(select(within & clear, radiance, 0.0), density)
